@@ -73,7 +73,8 @@ pub(crate) fn microsecond_up(instant: Timestamp) -> i64 {
     instant.as_microsecond() + i64::from(instant.subsec_nanosecond() % 1000 > 0)
 }
 
-pub(crate) fn at_microsecond(microsecond: i64) -> Timestamp {
+/// A Unix microsecond as an instant. One that is out of range is never reached.
+pub fn at_microsecond(microsecond: i64) -> Timestamp {
     Timestamp::from_microsecond(microsecond).unwrap_or(Timestamp::MAX)
 }
 

@@ -26,6 +26,16 @@ pub fn derived(prefix: &str, parts: &[&str]) -> String {
     spell(prefix, &hash.finalize()[..BYTES])
 }
 
+/// The id that an agent's idempotency key stands for, or a new one if it gave no key.
+pub fn of_key(prefix: &str, agent: &str, key: &str, now: Timestamp) -> String {
+    if key.is_empty() { fresh(prefix, now) } else { derived(prefix, &[agent, key]) }
+}
+
+/// The key of one of the rows that belong to `owner`.
+pub fn row_key(owner: &str, name: impl std::fmt::Display) -> String {
+    format!("{owner}/{name}")
+}
+
 fn spell(prefix: &str, bytes: &[u8]) -> String {
     let mut id = String::with_capacity(prefix.len() + 25);
     id.push_str(prefix);

@@ -19,6 +19,7 @@ mod records;
 mod scan;
 pub mod secret;
 pub mod simulation;
+pub mod status;
 pub mod store;
 pub mod telemetry;
 pub mod testing;
@@ -35,7 +36,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 pub use access::Caller;
-pub use clock::Clock;
+pub use clock::{Clock, at_microsecond};
 pub use records::Records;
 pub use store::{Table, Timer, jetstream::NatsOptions};
 pub use txn::Txn;
@@ -45,6 +46,9 @@ use store::{Store, StoreError, Subscription, TimerQueue, jetstream::JetStream, s
 
 /// Services speak gRPC's error type throughout, since every error ends as a reply or a log line.
 pub type Result<T, E = tonic::Status> = std::result::Result<T, E>;
+
+/// The channel that every person has.
+pub const INBOX: &str = "inbox";
 
 #[derive(Clone)]
 pub struct Runtime {

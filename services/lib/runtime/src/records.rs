@@ -129,6 +129,24 @@ impl<R: Message + Default> Records<R> {
         Err(Status::unavailable("too many changes to one record at once; try again"))
     }
 
+    /// [`Self::update`] for a change that reads no other row and cannot fail.
+    pub async fn edit<'env, T: Send + 'env>(
+        &self,
+        key: &str,
+        mut change: impl FnMut(&mut Txn<'env, R>) -> T,
+    ) -> Result<T> {
+        self.update(key, |txn| std::future::ready(Ok(change(txn))).boxed()).await
+    }
+
+    /// Deletes the record and its timer, and returns whether it was there.
+    pub async fn delete(&self, key: &str) -> Result<bool> {
+        let deleted = self.edit(key, |txn| {
+            txn.delete_record();
+            txn.exists()
+        });
+        deleted.await
+    }
+
     async fn stage<'env, T, F>(
         &self,
         key: &str,

@@ -1,6 +1,6 @@
 //! Walking a table in pages that are bounded in rows, bytes and work.
 
-use crate::{Result, Runtime, Table, input::bad_page_token, store::decode};
+use crate::{Result, Runtime, Table, input::cursor_of, store::decode};
 
 const BATCH: usize = 256;
 const MAX_BATCHES: usize = 40;
@@ -8,6 +8,20 @@ const MAX_BATCHES: usize = 40;
 const PAGE_BYTES: usize = 1 << 20;
 
 impl Runtime {
+    /// The next rows of a walk that begins with `cursor` at 0, or `None` at its end. On NATS a row that
+    /// is written meanwhile is met again.
+    pub async fn next_rows<M: prost::Message + Default>(
+        &self,
+        table: Table,
+        cursor: &mut u64,
+    ) -> Result<Option<Vec<(String, M)>>> {
+        let batch = self.store().list(table, *cursor, BATCH).await?;
+        let Some(last) = batch.last() else { return Ok(None) };
+        *cursor = last.cursor;
+        let rows = batch.into_iter().map(|it| Ok((it.key, decode(table, &it.row.value)?)));
+        rows.collect::<Result<_>>().map(Some)
+    }
+
     /// Up to `size` rows that are `wanted`, oldest first, and the token of the next page.
     pub async fn scan<M: prost::Message + Default>(
         &self,
@@ -16,8 +30,7 @@ impl Runtime {
         size: usize,
         wanted: impl Fn(&M) -> bool,
     ) -> Result<(Vec<(String, M)>, String)> {
-        let parsed = token.parse::<i64>().ok().and_then(|cursor| u64::try_from(cursor).ok());
-        let mut cursor = if token.is_empty() { 0 } else { parsed.ok_or_else(bad_page_token)? };
+        let mut cursor = cursor_of(token)?;
         let (mut found, mut bytes) = (Vec::new(), 0);
         for _ in 0..MAX_BATCHES {
             let batch = self.store().list(table, cursor, BATCH).await?;
