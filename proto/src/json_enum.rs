@@ -1,7 +1,7 @@
 //! The JSON form of enums: written without their prefix, and read in any case and spacing.
 
 /// Whether `typed` is `name` once case, hyphens, spaces and underscores are set aside.
-pub(crate) fn same_word(typed: &str, name: &str) -> bool {
+pub fn same_word(typed: &str, name: &str) -> bool {
     fn letters(word: &str) -> impl Iterator<Item = u8> {
         word.bytes().filter(|byte| !b"-_ ".contains(byte)).map(|byte| byte.to_ascii_uppercase())
     }

@@ -1,7 +1,7 @@
 //! `daybeat.v1.Json`, which keeps whole numbers exact, as `google.protobuf.Struct` would not.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// A JSON value: text in protobuf, and itself in JSON.
 #[derive(Clone, PartialEq, Eq, Hash, prost::Message)]
@@ -33,4 +33,10 @@ impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Self::from(&Value::deserialize(deserializer)?))
     }
+}
+
+/// An object's schema in the form that strict endpoints need: every property required, and no others.
+pub fn strict_object_schema(properties: Value) -> Value {
+    let required: Vec<_> = properties.as_object().into_iter().flat_map(|map| map.keys()).collect();
+    json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
 }

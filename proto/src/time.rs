@@ -46,6 +46,27 @@ impl From<jiff::Timestamp> for Timestamp {
     }
 }
 
+/// An instant as a field holds it.
+pub fn stamp(instant: jiff::Timestamp) -> Option<Timestamp> {
+    Some(instant.into())
+}
+
+/// Reads a field's instant.
+pub trait When: Sized {
+    fn when(self) -> Option<jiff::Timestamp>;
+
+    /// One that is not set is long ago.
+    fn instant(self) -> jiff::Timestamp {
+        self.when().unwrap_or(jiff::Timestamp::UNIX_EPOCH)
+    }
+}
+
+impl When for Option<Timestamp> {
+    fn when(self) -> Option<jiff::Timestamp> {
+        self.map(Timestamp::get)
+    }
+}
+
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&self.get())

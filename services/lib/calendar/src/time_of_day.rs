@@ -1,9 +1,16 @@
 //! One reading of a clock, as typed.
 
+use jiff::civil::Time;
+
 use crate::text::number;
 
 pub(crate) const MINUTES_A_DAY: u16 = 24 * 60;
 pub(crate) const NOON: u16 = 12 * 60;
+
+/// A time written as `HH:MM`, and in no other way.
+pub fn parse_clock_time(text: &str) -> Option<Time> {
+    Time::strptime("%H:%M", text).ok()
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct TimeOfDay {

@@ -28,6 +28,11 @@ impl Zone {
         DATA.find(text.trim()).ok_or_else(|| advice::refuse(text))
     }
 
+    /// For a name that was checked when it was stored, or is empty.
+    pub fn or_utc(name: &str) -> Self {
+        DATA.find(name.trim()).unwrap_or_else(Self::utc)
+    }
+
     pub fn utc() -> Self {
         static UTC: TimeZone = TimeZone::UTC;
         Self { name: "UTC", tz: &UTC }

@@ -29,6 +29,33 @@ pub enum Caller {
     Service,
 }
 
+/// What a call does to an agent. An admin may do all of it.
+#[derive(Clone, Copy)]
+pub enum Access {
+    /// Also its owner, itself and viewers.
+    Read,
+    /// Also its owner and itself.
+    Work,
+    /// Also its owner.
+    Oversee,
+    /// Also itself.
+    Act,
+}
+
+impl Access {
+    /// `owner` is empty if there is no such agent.
+    pub fn allows(self, caller: &Caller, agent: &str, owner: &str) -> bool {
+        let (is_owner, is_itself) = (caller.is_person(owner), caller.is_agent(agent));
+        caller.is_admin()
+            || match self {
+                Self::Read => is_owner || is_itself || caller.reads_everything(),
+                Self::Work => is_owner || is_itself,
+                Self::Oversee => is_owner,
+                Self::Act => is_itself,
+            }
+    }
+}
+
 impl Caller {
     /// Wraps `message` as a call from this caller.
     pub fn request<T>(self, message: T) -> Request<T> {
