@@ -4,10 +4,10 @@ use std::{cell::Cell, collections::HashSet, sync::mpsc, thread, time::Duration};
 
 use daybeat_runtime::{
     Records, Runtime, Table,
-    store::{StoreError, Write},
+    store::{Commit, StoreError, Write},
     testing::NatsCluster,
 };
-use futures::future::join_all;
+use futures::{StreamExt, future::join_all, stream};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::Code;
@@ -184,4 +184,73 @@ async fn a_firing_that_comes_too_early_arms_its_timer_again() {
     runtime.start().await.unwrap();
     assert_eq!(fired.next().await, "a");
     assert!(runtime.now() >= timer.at);
+}
+
+/// The server that leads the consumer, once it is not `unwanted`.
+async fn lead_elsewhere(runtime: &Runtime, consumer: &str, unwanted: usize) -> usize {
+    let name = format!("DAYBEAT_RECORDS.{consumer}");
+    let elect = async {
+        loop {
+            let info = operate(runtime, &format!("CONSUMER.INFO.{name}"), Value::Null).await;
+            match info["cluster"]["leader"].as_str().map(|name| name[1..].parse().unwrap()) {
+                Some(leader) if leader != unwanted => return leader,
+                Some(_) => {
+                    let step_down = format!("CONSUMER.LEADER.STEPDOWN.{name}");
+                    operate(runtime, &step_down, Value::Null).await;
+                }
+                None => {}
+            }
+            sleep(Duration::from_millis(200)).await;
+        }
+    };
+    timeout(PATIENCE, elect).await.expect("another server to lead the consumer")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn work_waits_for_a_leader_that_is_behind_its_consumer() {
+    const BURST: usize = 3000;
+    let servers = NatsCluster::start().await;
+    let open = async || Runtime::on_nats(servers.options()).await.unwrap();
+    let (writer, worker) = (open().await, open().await);
+    let ((report, mut found), own) = (Seen::new(), worker.clone());
+    worker.subscribe("reader", &["thing.made"], move |event| {
+        let (own, report) = (own.clone(), report.clone());
+        async move {
+            let row = own.store().get(NOTES, &event.key).await?;
+            report.send((event.key, row.is_some())).unwrap();
+            Ok(())
+        }
+    });
+    worker.start().await.unwrap();
+    lead_elsewhere(&writer, "events_reader", servers.leader("DAYBEAT_RECORDS").await).await;
+
+    let make = async |key: String| {
+        let (writes, events) = (vec![put(NOTES, &key, "")], vec![event("thing.made", &key)]);
+        let commit = Commit { at: writer.now(), writes, events };
+        while writer.store().commit(commit.clone()).await.is_err() {}
+    };
+    stream::iter(0..BURST).for_each_concurrent(32, |number| make(number.to_string())).await;
+    let mut handled = HashSet::new();
+    while handled.len() < BURST {
+        let (key, is_there) = found.next().await;
+        assert!(is_there, "the event of {key} came before its row");
+        handled.insert(key);
+    }
+}
+
+#[tokio::test]
+async fn an_idle_line_outlives_its_consumers_leader() {
+    let servers = NatsCluster::start().await;
+    let runtime = Runtime::on_nats(servers.options()).await.unwrap();
+    let mut fired = clear_timers(&runtime);
+    runtime.start().await.unwrap();
+    let streams = servers.leader("DAYBEAT_RECORDS").await;
+    let consumers = lead_elsewhere(&runtime, "timers_things_ordinary", streams).await;
+    // Long enough for the line to have gone idle.
+    commit(&runtime, [timed("before", in_millis(6000))]).await.unwrap();
+    commit(&runtime, [timed("after", in_millis(12_000))]).await.unwrap();
+    assert_eq!(fired.next().await, "before");
+    sleep(Duration::from_secs(3)).await;
+    servers.kill(consumers);
+    while fired.next().await != "after" {}
 }

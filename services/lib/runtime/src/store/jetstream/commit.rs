@@ -58,7 +58,7 @@ impl JetStream {
         if batch.messages.is_empty() {
             return Ok(());
         }
-        self.publish_at(batch).await.map(drop)
+        self.publish_at(batch).await.map(|sequence| self.progress.note(sequence))
     }
 
     /// Returns a sequence that the batch was stored at. It is sent again only when it certainly was

@@ -8,6 +8,7 @@ mod export;
 mod layout;
 mod link;
 mod options;
+mod progress;
 mod read;
 mod setup;
 mod timers;
@@ -34,6 +35,7 @@ pub struct JetStream {
     names: Names,
     armed: timers::Armed,
     hot_reads: read::HotReads,
+    progress: progress::Progress,
     queues: Mutex<Vec<TimerQueue>>,
     subscriptions: Mutex<Vec<Subscription>>,
 }
@@ -51,6 +53,7 @@ impl JetStream {
             names: Names::new(&options.prefix)?,
             link: Arc::new(Link::new(options.connect().await?)),
             hot_reads: read::HotReads::default(),
+            progress: progress::Progress::default(),
             armed: timers::Armed::default(),
             queues: Mutex::default(),
             subscriptions: Mutex::default(),

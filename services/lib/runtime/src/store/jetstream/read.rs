@@ -61,7 +61,7 @@ impl HotReads {
 }
 
 impl JetStream {
-    async fn ask_leader(&self, request: Value) -> Result<Option<Entry>, StoreError> {
+    pub(super) async fn ask_leader(&self, request: Value) -> Result<Option<Entry>, StoreError> {
         #[derive(Deserialize)]
         struct Reply {
             message: Message,
@@ -78,6 +78,7 @@ impl JetStream {
             Err(refusal) if refusal.code == code::NO_SUCH_MESSAGE => return Ok(None),
             answer => answer?.message,
         };
+        self.progress.note(seq);
         let payload = BASE64.decode(data.as_bytes()).map_err(garbled)?.into();
         Ok(Some(Entry { sequence: seq, subject, payload }))
     }

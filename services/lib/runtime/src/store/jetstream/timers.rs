@@ -40,7 +40,7 @@ const FIRING_SECONDS: u64 = 24 * 3600;
 /// A row for each table with timers, whose own timer starts the next rescan of that table.
 pub const RESCANS: Table = Table::new("rescans");
 const RESCAN_AFTER_START: Duration = Duration::from_secs(30);
-const RESCAN_EVERY: Duration = Duration::from_secs(30);
+const RESCAN_EVERY: Duration = Duration::from_mins(5);
 const RESCAN_PAGE: usize = 500;
 const OVERDUE: SignedDuration = SignedDuration::from_mins(1);
 

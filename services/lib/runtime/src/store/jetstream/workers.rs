@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use async_nats::{StatusCode, Subject, Subscriber};
+use async_nats::{StatusCode, Subject, Subscriber, jetstream};
 use bytes::Bytes;
 use futures::{
     StreamExt,
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinHandle,
-    time::{Instant, sleep, timeout, timeout_at},
+    time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -29,6 +29,11 @@ const PULL_FOR: Duration = Duration::from_secs(2);
 const ACK_WAIT: Duration = Duration::from_secs(8);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const MAX_PULL: usize = 256;
+/// Each pull makes every server write the consumer's state to disk, so an idle line pulls seldom. It
+/// asks for one message, which is then all that a frozen replica can be handed.
+const IDLE_PULL_FOR: Duration = Duration::from_mins(2);
+/// A consumer forgets its pulls when its leader dies, and nobody is told.
+const IDLE_CHECK_EVERY: Duration = Duration::from_secs(3);
 
 /// One consumer, which all replicas of a service share.
 pub struct Line {
@@ -84,6 +89,7 @@ impl Drop for Job {
 
 pub struct Workers {
     store: Arc<JetStream>,
+    context: jetstream::Context,
     held: Mutex<BTreeSet<Subject>>,
     tasks: TaskTracker,
 }
@@ -97,7 +103,8 @@ impl Workers {
         let put = async |line: &Line| store.put_consumer(&line.name, &line.config()).await;
         try_join_all(lines.iter().map(|line| persist(SET_UP_WITHIN, || put(line)))).await?;
 
-        let workers = Arc::new(Self { store, held: Mutex::default(), tasks: TaskTracker::new() });
+        let (context, tasks) = (jetstream::new(store.client().clone()), TaskTracker::new());
+        let workers = Arc::new(Self { store, context, held: Mutex::default(), tasks });
         for line in lines {
             let serve = stop.clone().run_until_cancelled_owned(workers.clone().serve(line));
             workers.tasks.spawn(serve);
@@ -129,59 +136,96 @@ impl Workers {
     }
 
     async fn serve(self: Arc<Self>, line: Line) {
-        let client = self.store.client();
+        let (client, line) = (self.store.client(), Arc::new(line));
         let inbox = client.new_inbox();
         let Ok(mut replies) = client.subscribe(format!("{inbox}.*")).await else { return };
         let slots = Arc::new(Semaphore::new(line.slots));
+        let mut is_idle = false;
         for number in 0u64.. {
             let Ok(first) = slots.clone().acquire_owned().await else { return };
             let others = std::iter::from_fn(|| slots.clone().try_acquire_owned().ok());
-            let free = [first].into_iter().chain(others).take(MAX_PULL).collect();
-            if self.pull(&line, free, format!("{inbox}.{number}"), &mut replies).await.is_none() {
+            let (most, lasts) = if is_idle { (1, IDLE_PULL_FOR) } else { (MAX_PULL, PULL_FOR) };
+            let free = [first].into_iter().chain(others).take(most).collect();
+            let pull = self.pull(&line, free, lasts, format!("{inbox}.{number}"), &mut replies);
+            let taken = tokio::select! {
+                taken = timeout(lasts + RETRY_AFTER, pull) => taken.ok().flatten(),
+                () = self.until_unattended(&line), if is_idle => None,
+            };
+            is_idle = taken == Some(0);
+            if taken.is_none() {
                 sleep(RETRY_AFTER / 4).await;
-                if let Ok(None) = self.store.consumer(&line.name).await {
-                    tracing::warn!(
-                        consumer = line.name,
-                        "a consumer is gone and will be made again"
-                    );
-                    let _ = self.store.put_consumer(&line.name, &line.config()).await;
-                }
+                self.remake_if_gone(&line).await;
             }
         }
     }
 
-    /// Returns `None` if the consumer did not answer as it should.
+    /// Returns when the consumer has no pull to hand work to.
+    async fn until_unattended(&self, line: &Line) {
+        loop {
+            sleep(IDLE_CHECK_EVERY).await;
+            if let Ok(found) = self.store.consumer(&line.name).await
+                && found.is_none_or(|info| info["num_waiting"] == 0 || info["num_pending"] != 0)
+            {
+                return;
+            }
+        }
+    }
+
+    async fn remake_if_gone(&self, line: &Line) {
+        if let Ok(None) = self.store.consumer(&line.name).await {
+            tracing::warn!(consumer = line.name, "a consumer is gone and will be made again");
+            let _ = self.store.put_consumer(&line.name, &line.config()).await;
+        }
+    }
+
+    /// Returns how many jobs it took, or `None` if the consumer did not answer as it should.
     async fn pull(
         self: &Arc<Self>,
-        line: &Line,
+        line: &Arc<Line>,
         mut free: Vec<OwnedSemaphorePermit>,
+        lasts: Duration,
         inbox: String,
         replies: &mut Subscriber,
-    ) -> Option<()> {
+    ) -> Option<usize> {
         let subject =
             format!("$JS.API.CONSUMER.MSG.NEXT.{}.{}", self.store.names.records, line.name);
-        let request = json!({ "batch": free.len(), "expires": PULL_FOR.as_nanos() }).to_string();
+        let wanted = free.len();
+        let request = json!({ "batch": wanted, "expires": lasts.as_nanos() }).to_string();
         let client = self.store.link.connected().ok()?;
         client.publish_with_reply(subject, inbox.clone(), request.into()).await.ok()?;
 
-        let deadline = Instant::now() + PULL_FOR + RETRY_AFTER;
         while !free.is_empty() {
-            let message = timeout_at(deadline, replies.next()).await.ok()??;
-            match (message.status, message.reply) {
-                (None, Some(reply)) => {
-                    self.held.lock().insert(reply.clone());
-                    let job = Job { payload: message.payload, reply, workers: self.clone() };
-                    let (handling, slot) = ((line.handle)(job), free.pop());
-                    self.tasks.spawn(async move {
-                        handling.await;
-                        drop(slot);
-                    });
-                }
+            let message = replies.next().await?;
+            match message.status {
+                None => self.begin(line, message, free.pop()?)?,
                 // The end of an earlier pull.
                 _ if *message.subject != inbox => {}
-                (status, _) => return (status == Some(StatusCode::TIMEOUT)).then_some(()),
+                Some(StatusCode::TIMEOUT) => break,
+                Some(_) => return None,
             }
         }
+        Some(wanted - free.len())
+    }
+
+    /// Returns `None` if the message is not a consumer's.
+    fn begin(
+        self: &Arc<Self>,
+        line: &Arc<Line>,
+        message: async_nats::Message,
+        slot: OwnedSemaphorePermit,
+    ) -> Option<()> {
+        let delivered = jetstream::Message { message, context: self.context.clone() };
+        let sequence = delivered.info().ok()?.stream_sequence;
+        let (payload, reply) = (delivered.message.payload, delivered.message.reply?);
+        self.held.lock().insert(reply.clone());
+        let (job, line) = (Job { payload, reply, workers: self.clone() }, line.clone());
+        self.tasks.spawn(async move {
+            match job.workers.store.catch_up_with(sequence).await {
+                Ok(()) => (line.handle)(job).await,
+                Err(_) => job.hand_back(RETRY_AFTER).await,
+            }
+            drop(slot);
+        });
         Some(())
     }
 }
