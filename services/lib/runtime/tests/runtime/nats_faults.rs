@@ -186,14 +186,13 @@ async fn a_firing_that_comes_too_early_arms_its_timer_again() {
     assert!(runtime.now() >= timer.at);
 }
 
-/// The server that leads the consumer, once it is not `unwanted`.
-async fn lead_elsewhere(runtime: &Runtime, consumer: &str, unwanted: usize) -> usize {
+async fn lead_elsewhere(runtime: &Runtime, consumer: &str, unwanted: usize) {
     let name = format!("DAYBEAT_RECORDS.{consumer}");
     let elect = async {
         loop {
             let info = operate(runtime, &format!("CONSUMER.INFO.{name}"), Value::Null).await;
-            match info["cluster"]["leader"].as_str().map(|name| name[1..].parse().unwrap()) {
-                Some(leader) if leader != unwanted => return leader,
+            match info["cluster"]["leader"].as_str() {
+                Some(leader) if leader != format!("n{unwanted}") => return,
                 Some(_) => {
                     let step_down = format!("CONSUMER.LEADER.STEPDOWN.{name}");
                     operate(runtime, &step_down, Value::Null).await;
@@ -229,7 +228,13 @@ async fn work_waits_for_a_leader_that_is_behind_its_consumer() {
         let commit = Commit { at: writer.now(), writes, events };
         while writer.store().commit(commit.clone()).await.is_err() {}
     };
-    stream::iter(0..BURST).for_each_concurrent(32, |number| make(number.to_string())).await;
+    let burst = stream::iter(0..BURST).for_each_concurrent(32, |number| make(number.to_string()));
+    // The leader alone searches every subject for this, and applies no commit meanwhile.
+    let search = json!({ "last_by_subj": "daybeat.store.*.*.*.*.absent" });
+    let hinder = stream::repeat(()).for_each_concurrent(4, async |()| {
+        operate(&writer, "STREAM.MSG.GET.DAYBEAT_RECORDS", search.clone()).await;
+    });
+    tokio::select! { () = burst => {}, () = hinder => {} }
     let mut handled = HashSet::new();
     while handled.len() < BURST {
         let (key, is_there) = found.next().await;
@@ -239,18 +244,16 @@ async fn work_waits_for_a_leader_that_is_behind_its_consumer() {
 }
 
 #[tokio::test]
-async fn an_idle_line_outlives_its_consumers_leader() {
-    let servers = NatsCluster::start().await;
-    let runtime = Runtime::on_nats(servers.options()).await.unwrap();
+async fn an_idle_line_notices_that_its_pull_is_forgotten() {
+    let server = NatsCluster::with(1, "").await;
+    let runtime = Runtime::on_nats(server.options()).await.unwrap();
     let mut fired = clear_timers(&runtime);
     runtime.start().await.unwrap();
-    let streams = servers.leader("DAYBEAT_RECORDS").await;
-    let consumers = lead_elsewhere(&runtime, "timers_things_ordinary", streams).await;
-    // Long enough for the line to have gone idle.
-    commit(&runtime, [timed("before", in_millis(6000))]).await.unwrap();
-    commit(&runtime, [timed("after", in_millis(12_000))]).await.unwrap();
-    assert_eq!(fired.next().await, "before");
+    // Long enough for the first pull to have ended empty.
     sleep(Duration::from_secs(3)).await;
-    servers.kill(consumers);
-    while fired.next().await != "after" {}
+    server.kill_all();
+    server.revive().await;
+    healthy_again(&runtime).await;
+    commit(&runtime, [timed("a", in_millis(0))]).await.unwrap();
+    assert_eq!(fired.next().await, "a");
 }

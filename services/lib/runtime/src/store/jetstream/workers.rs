@@ -32,7 +32,7 @@ const MAX_PULL: usize = 256;
 /// Each pull makes every server write the consumer's state to disk, so an idle line pulls seldom. It
 /// asks for one message, which is then all that a frozen replica can be handed.
 const IDLE_PULL_FOR: Duration = Duration::from_mins(2);
-/// A consumer forgets its pulls when its leader dies, and nobody is told.
+/// A restart of NATS or a broken connection ends a pull without a word.
 const IDLE_CHECK_EVERY: Duration = Duration::from_secs(3);
 
 /// One consumer, which all replicas of a service share.
