@@ -207,10 +207,10 @@ async fn lead_elsewhere(runtime: &Runtime, consumer: &str, unwanted: usize) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn work_waits_for_a_leader_that_is_behind_its_consumer() {
-    const BURST: usize = 3000;
+    const BURST: usize = 2000;
     let servers = NatsCluster::start().await;
     let open = async || Runtime::on_nats(servers.options()).await.unwrap();
-    let (writer, worker) = (open().await, open().await);
+    let (writers, worker) = (join_all((0..4).map(|_| open())).await, open().await);
     let ((report, mut found), own) = (Seen::new(), worker.clone());
     worker.subscribe("reader", &["thing.made"], move |event| {
         let (own, report) = (own.clone(), report.clone());
@@ -221,18 +221,23 @@ async fn work_waits_for_a_leader_that_is_behind_its_consumer() {
         }
     });
     worker.start().await.unwrap();
-    lead_elsewhere(&writer, "events_reader", servers.leader("DAYBEAT_RECORDS").await).await;
+    let leader = servers.leader("DAYBEAT_RECORDS").await;
+    lead_elsewhere(&worker, "events_reader", leader).await;
 
-    let make = async |key: String| {
+    let make = async |number: usize| {
+        let (key, writer) = (number.to_string(), &writers[number % writers.len()]);
         let (writes, events) = (vec![put(NOTES, &key, "")], vec![event("thing.made", &key)]);
         let commit = Commit { at: writer.now(), writes, events };
         while writer.store().commit(commit.clone()).await.is_err() {}
     };
-    let burst = stream::iter(0..BURST).for_each_concurrent(32, |number| make(number.to_string()));
-    // The leader alone searches every subject for this, and applies no commit meanwhile.
-    let search = json!({ "last_by_subj": "daybeat.store.*.*.*.*.absent" });
+    let burst = stream::iter(0..BURST).for_each_concurrent(64, make);
+    // A server applies no commit while it searches its subjects for one of its own clients.
+    let at_leader = async_nats::connect(&servers.urls()[leader]).await.unwrap();
+    let searches = vec!["daybeat.store.*.*.*.*.absent"; 60];
+    let search = json!({ "multi_last": searches }).to_string();
     let hinder = stream::repeat(()).for_each_concurrent(4, async |()| {
-        operate(&writer, "STREAM.MSG.GET.DAYBEAT_RECORDS", search.clone()).await;
+        let _ =
+            at_leader.request("$JS.API.DIRECT.GET.DAYBEAT_RECORDS", search.clone().into()).await;
     });
     tokio::select! { () = burst => {}, () = hinder => {} }
     let mut handled = HashSet::new();

@@ -2,8 +2,10 @@
 
 use std::process::Command;
 
+use data_encoding::BASE64URL_NOPAD;
 use daybeat_runtime::{NatsOptions, Runtime, store::Write, testing::NatsCluster};
 use futures::{StreamExt, future::join_all};
+use nkeys::KeyPair;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -219,4 +221,50 @@ async fn others_can_follow_and_replay_events_and_see_nothing_else() {
     let expected = ["thing.made", "thing.made", "other.lost"]
         .map(|topic| format!("daybeat.v1.events.{topic}"));
     assert_eq!(timeout(PATIENCE, subjects.collect::<Vec<_>>()).await.unwrap(), expected);
+}
+
+/// A NATS JWT about `subject`, as the `nsc` tool makes them.
+fn jwt(issuer: &KeyPair, subject: &KeyPair, mut claims: Value) -> String {
+    claims["version"] = 2.into();
+    let header = json!({ "typ": "JWT", "alg": "ed25519-nkey" });
+    let body = json!({ "iss": issuer.public_key(), "sub": subject.public_key(), "nats": claims });
+    let signed = [header, body].map(|part| BASE64URL_NOPAD.encode(part.to_string().as_bytes()));
+    let signed = signed.join(".");
+    format!("{signed}.{}", BASE64URL_NOPAD.encode(&issuer.sign(signed.as_bytes()).unwrap()))
+}
+
+#[tokio::test]
+async fn a_creds_file_signs_in_to_an_operators_account() {
+    let (operator, system, account) =
+        (KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_account());
+    let limits = json!({ "subs": -1, "conn": -1, "data": -1, "payload": -1, "disk_storage": -1,
+                         "streams": -1, "consumer": -1 });
+    let settings = format!(
+        "operator: {:?}\nsystem_account: {system_key}\nresolver: MEMORY\n\
+         resolver_preload: {{ {system_key}: {:?}, {}: {:?} }}",
+        jwt(&operator, &operator, json!({ "type": "operator" })),
+        jwt(&operator, &system, json!({ "type": "account" })),
+        account.public_key(),
+        jwt(&operator, &account, json!({ "type": "account", "limits": limits })),
+        system_key = system.public_key(),
+    );
+    let (server, files) = (NatsCluster::with(1, &settings).await, tempfile::tempdir().unwrap());
+    let signed_by = |issuer: &KeyPair| {
+        let (user, path) = (KeyPair::new_user(), files.path().join("user.creds"));
+        let token =
+            jwt(issuer, &user, json!({ "type": "user", "subs": -1, "data": -1, "payload": -1 }));
+        let block =
+            |name, text| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n");
+        let blocks = [block("NATS USER JWT", token), block("USER NKEY SEED", user.seed().unwrap())];
+        std::fs::write(&path, blocks.join("\n")).unwrap();
+        NatsOptions { credentials: Some(path), ..server.options() }
+    };
+
+    let stranger = refusal(signed_by(&KeyPair::new_account())).await;
+    assert!(stranger.contains("authorization violation"), "{stranger}");
+    let runtime = Runtime::on_nats(signed_by(&account)).await.unwrap();
+    let mut fired = clear_timers(&runtime);
+    runtime.start().await.unwrap();
+    commit(&runtime, [timed("a", in_millis(500))]).await.unwrap();
+    assert_eq!(fired.next().await, "a");
 }
