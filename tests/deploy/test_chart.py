@@ -122,6 +122,7 @@ def test_a_config_arrives_as_it_was_saved() -> None:
         ({"config": {"team": {}}}, "config"),
         ({"ingress": {"enabled": True}}, "needs ingress.host"),
         ({"backup": {"restore": True}}, "needs backup.claim"),
+        ({"backup": {"keep": 0}}, "keep"),
         ({"nats": {"url": "nats://user:password@nats:4222"}}, "put the URL in a Secret"),
         ({"nats": {"url": "nats://nats:4222", "urlSecret": "nats"}}, "not both"),
         ({"nats": {"credsSecret": "user"}}, "give nats.url too"),

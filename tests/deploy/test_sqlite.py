@@ -24,7 +24,13 @@ def test_it_passes_the_scenario_and_survives_a_restart_and_a_lost_volume(
         release.run_job(of_kind(release.objects, "CronJob")["daybeat-backup"])
         release.stop(*release.pods)
         shutil.rmtree(tmp_path / "claims/daybeat-data")
-        release.apply(VALUES | {"backup": {"claim": "backups", "restore": True}})
+        # Nobody notices the loss until the empty store has been backed up.
+        release.apply(VALUES)
+        release.run_job(of_kind(release.objects, "CronJob")["daybeat-backup"])
+        release.stop(*release.pods)
+        shutil.rmtree(tmp_path / "claims/daybeat-data")
+        earlier = {"claim": "backups", "restore": True, "restoreFile": "daybeat.backup.1"}
+        release.apply(VALUES | {"backup": earlier})
         release.run_job(of_kind(release.objects, "Job")["daybeat-restore"])
         release.apply(VALUES)
         assert api.ok(f"GET /v1/messages/{held['id']}")["state"] == "HELD"

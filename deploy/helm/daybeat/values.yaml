@@ -151,8 +151,11 @@ tracing:
   sampleRatio: 0.1
 
 backup:
-  # A PersistentVolumeClaim of yours. Each run replaces daybeat.backup on it.
+  # A PersistentVolumeClaim of yours. Each run writes daybeat.backup on it.
   claim: ""
   schedule: "17 3 * * *"  # in UTC
-  # Runs no Daybeat, and restores that file to the empty store.
+  # The latest, and earlier ones as daybeat.backup.1, daybeat.backup.2 and so on.
+  keep: 7
+  # Runs no Daybeat, and restores restoreFile to the empty store.
   restore: false
+  restoreFile: daybeat.backup

@@ -22,6 +22,15 @@ pub struct Options {
     nats: Nats,
 }
 
+#[derive(Args)]
+pub struct Backup {
+    #[command(flatten)]
+    options: Options,
+    /// How many backups to keep; earlier ones become FILE.1, FILE.2 and so on
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    keep: u16,
+}
+
 impl Options {
     fn place(&self) -> Result<(Place, String)> {
         match (&self.data, self.nats.is_given()) {
@@ -39,9 +48,9 @@ impl Options {
     }
 }
 
-pub async fn take(options: Options) -> Result<()> {
+pub async fn take(Backup { options, keep }: Backup) -> Result<()> {
     let (place, name) = options.place()?;
-    let Summary { rows, .. } = backup::take(&place, &options.file).await?;
+    let Summary { rows, .. } = backup::take(&place, &options.file, keep).await?;
     println!("Copied {rows} rows from {name} to {}.", options.file.display());
     Ok(())
 }
@@ -55,14 +64,49 @@ pub async fn restore(options: Options) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use clap::{Command, FromArgMatches};
+    use clap::Command;
     use daybeat_runtime::{Clock, Records, Runtime, Table};
 
     use super::*;
 
-    fn typed(words: &[&str]) -> Options {
-        let command = Options::augment_args(Command::new("backup").no_binary_name(true));
-        Options::from_arg_matches(&command.get_matches_from(words)).unwrap()
+    fn typed<A: Args>(words: &[&str]) -> A {
+        let command = A::augment_args(Command::new("backup").no_binary_name(true));
+        A::from_arg_matches(&command.get_matches_from(words)).unwrap()
+    }
+
+    fn open(data: &str) -> Records<u64> {
+        let runtime = Runtime::embedded(data.as_ref(), Clock::real()).unwrap();
+        Records::new(&runtime, Table::new("counts"))
+    }
+
+    async fn set(counts: &Records<u64>, count: u64) {
+        let change = counts.update("a", |txn| {
+            txn.record = count;
+            Box::pin(async { Ok(()) })
+        });
+        change.await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn earlier_backups_are_kept_and_other_files_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| format!("{}/{name}", folder.path().display());
+        let (file, data) = (path("team.backup"), path("data"));
+        let serving = open(&data);
+        for count in 1..=4 {
+            set(&serving, count).await;
+            take(typed(&[&file, "--data", &data, "--keep", "3"])).await.unwrap();
+        }
+        assert!(!std::fs::exists(path("team.backup.3")).unwrap());
+        std::fs::write(path("team.backup.3"), "notes").unwrap();
+        let refusal = take(typed(&[&file, "--data", &data, "--keep", "4"])).await.unwrap_err();
+        assert!(refusal.to_string().contains("team.backup.3 exists and is not a backup"));
+
+        for (name, count) in [("team.backup", 4), ("team.backup.1", 3), ("team.backup.2", 2)] {
+            let copy = path(&format!("copy-{count}"));
+            restore(typed(&[&path(name), "--data", &copy])).await.unwrap();
+            assert_eq!(open(&copy).get("a").await.unwrap(), Some(count));
+        }
     }
 
     #[tokio::test]
@@ -70,16 +114,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let [file, old, new] =
             ["file", "old", "new"].map(|name| format!("{}/{name}", folder.path().display()));
-        let open = |data: &str| {
-            let runtime = Runtime::embedded(data.as_ref(), Clock::real()).unwrap();
-            Records::<u64>::new(&runtime, Table::new("counts"))
-        };
         let serving = open(&old);
-        let change = serving.update("a", |txn| {
-            txn.record = 7;
-            Box::pin(async { Ok(()) })
-        });
-        change.await.unwrap();
+        set(&serving, 7).await;
 
         take(typed(&[&file, "--data", &old])).await.unwrap();
         let both = restore(typed(&[&file, "--data", &new, "--nats", "127.0.0.1:1"])).await;

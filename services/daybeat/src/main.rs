@@ -24,7 +24,7 @@ enum Command {
     /// Play a scenario on virtual time, to see what a config would do
     Simulate(simulate::Options),
     /// Copy all the data to a file, even while serving
-    Backup(backup::Options),
+    Backup(backup::Backup),
     /// Fill an empty data directory or NATS from a backup
     Restore(backup::Options),
     #[command(flatten)]

@@ -18,7 +18,11 @@ spec:
   restartPolicy: Never
   containers:
     - {{ include "daybeat.container" $ | indent 6 | trim }}
-      args: [{{ $command }}, /backup/daybeat.backup]
+      {{- if eq $command "backup" }}
+      args: [backup, /backup/daybeat.backup, --keep, {{ quote $.Values.backup.keep }}]
+      {{- else }}
+      args: [restore, {{ print "/backup/" $.Values.backup.restoreFile | quote }}]
+      {{- end }}
       env:
         {{- include "daybeat.store.env" $ | trim | nindent 8 }}
       resources: {{ toJson $settings.resources }}

@@ -2,9 +2,9 @@
 //! is a 32-bit length and a protobuf message. A later entry for a row replaces an earlier one.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
@@ -49,8 +49,29 @@ fn begins_as_backup(mut file: impl Read) -> bool {
     file.read_exact(&mut start).is_ok() && start == *MAGIC
 }
 
+/// `path`, `path.1` and so on, up to the first name that is free or the last that is kept. Each moves to
+/// the next when a new backup is whole.
+fn generations(path: &Path, keep: u16) -> Result<Vec<PathBuf>, StoreError> {
+    let older = (1..keep).map(|age| path.with_added_extension(age.to_string()));
+    let mut names = Vec::new();
+    for name in [path.to_owned()].into_iter().chain(older) {
+        let is_free = !name.exists();
+        if !(is_free || name.is_file() && File::open(&name).is_ok_and(begins_as_backup)) {
+            let problem =
+                format!("{} exists and is not a backup; choose another name", name.display());
+            return Err(StoreError::Refused(problem));
+        }
+        names.push(name);
+        if is_free {
+            break;
+        }
+    }
+    Ok(names)
+}
+
 pub struct Writer<'a> {
     path: &'a Path,
+    generations: Vec<PathBuf>,
     directory: &'a Path,
     /// Readable by its owner alone, and removed unless it is finished.
     draft: BufWriter<NamedTempFile>,
@@ -59,19 +80,15 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn create(path: &'a Path, test_time: Option<i64>) -> Result<Self, StoreError> {
-        if path.exists() && !(path.is_file() && File::open(path).is_ok_and(begins_as_backup)) {
-            let problem =
-                format!("{} exists and is not a backup; choose another name", path.display());
-            return Err(StoreError::Refused(problem));
-        }
+    pub fn create(path: &'a Path, keep: u16, test_time: Option<i64>) -> Result<Self, StoreError> {
+        let generations = generations(path, keep)?;
         let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
         let directory = directory.unwrap_or(Path::new("."));
         let draft =
             BufWriter::new(NamedTempFile::new_in(directory).map_err(failed("write", path))?);
         let taken_at = Clock::wall().as_microsecond();
         let summary = Summary { taken_at: at_microsecond(taken_at), rows: 0 };
-        let mut writer = Self { path, directory, draft, hash: Sha256::new(), summary };
+        let mut writer = Self { path, generations, directory, draft, hash: Sha256::new(), summary };
         writer.put(MAGIC)?;
         writer.frame(&Header { format: FORMAT, taken_at, test_time })?;
         Ok(writer)
@@ -88,6 +105,9 @@ impl<'a> Writer<'a> {
         let put_in_place = || {
             let draft = self.draft.into_inner()?;
             draft.as_file().sync_all()?;
+            for pair in self.generations.windows(2).rev() {
+                fs::rename(&pair[0], &pair[1])?;
+            }
             draft.persist(self.path)?;
             File::open(self.directory)?.sync_all()
         };

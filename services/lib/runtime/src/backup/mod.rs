@@ -40,8 +40,9 @@ pub struct Summary {
     pub rows: u64,
 }
 
-/// Writes `path`, whole or not at all. Daybeat may be serving meanwhile.
-pub async fn take(place: &Place, path: &Path) -> Result<Summary, StoreError> {
+/// Writes `path`, whole or not at all. Daybeat may be serving meanwhile. `keep` counts the backups
+/// to keep: this one, and earlier ones as `path.1`, `path.2` and so on.
+pub async fn take(place: &Place, path: &Path, keep: u16) -> Result<Summary, StoreError> {
     let source = Source::open(place).await?.ok_or_else(|| {
         Refused(match place {
             Place::Directory(directory) => format!("{} holds no Daybeat data", directory.display()),
@@ -54,7 +55,7 @@ pub async fn take(place: &Place, path: &Path) -> Result<Summary, StoreError> {
         Source::Sqlite(snapshot) => snapshot.test_time()?,
         Source::Nats(_) => None,
     };
-    let mut writer = Writer::create(path, test_time)?;
+    let mut writer = Writer::create(path, keep, test_time)?;
     let mut copy = |table: &str, row: StoredRow| match (table == RESTORING.name, &row.value) {
         (false, _) => writer.add(table, row),
         (true, Some(_)) => Err(unfinished()),

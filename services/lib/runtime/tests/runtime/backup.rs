@@ -36,7 +36,7 @@ async fn a_team_moves_from_sqlite_to_nats_and_back() {
     let far = Timer { urgent: true, ..in_millis(9_000_000) };
     commit(&sqlite, [timed("due", in_millis(0)), timed("far", far)]).await.unwrap();
     publish(&sqlite, "thing.made", "from SQLite").await;
-    let taken = take(&first.place(), &file).await.unwrap();
+    let taken = take(&first.place(), &file, 1).await.unwrap();
     assert_eq!(taken.rows, 604);
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(restore(&file, &second.place()).await.unwrap(), taken);
@@ -53,7 +53,7 @@ async fn a_team_moves_from_sqlite_to_nats_and_back() {
     commit(&nats, [Write::delete(NOTES, "梅 0"), timed("due again", in_millis(0))]).await.unwrap();
     publish(&nats, "thing.ignored", "unwanted").await;
     publish(&nats, "thing.made", "from NATS").await;
-    take(&second.place(), &file).await.unwrap();
+    take(&second.place(), &file, 1).await.unwrap();
     restore(&file, &third.place()).await.unwrap();
 
     let back = third.open().await;
@@ -97,7 +97,8 @@ pub async fn a_backup_taken_under_load_is_of_one_moment(site: Site) {
         for file in &files {
             let (place, file) = (site.place(), file.clone());
             let handle = tokio::runtime::Handle::current();
-            let taken = tokio::task::spawn_blocking(move || handle.block_on(take(&place, &file)));
+            let taken =
+                tokio::task::spawn_blocking(move || handle.block_on(take(&place, &file, 1)));
             taken.await.unwrap().unwrap();
         }
         over.set(true);
@@ -121,14 +122,14 @@ pub async fn a_backup_taken_under_load_is_of_one_moment(site: Site) {
 async fn small_backup(folder: &TempDir, name: &'static str) -> std::path::PathBuf {
     let (site, file) = (Site::sqlite().await, folder.path().join(name));
     commit(&site.open().await, [put(NOTES, "a", name), put(NOTES, "b", name)]).await.unwrap();
-    take(&site.place(), &file).await.unwrap();
+    take(&site.place(), &file, 1).await.unwrap();
     file
 }
 
 pub async fn a_store_with_data_is_not_restored_into(site: Site) {
     let folder = TempDir::new().unwrap();
     let file = small_backup(&folder, "backup").await;
-    let nothing = take(&site.place(), &file).await.unwrap_err();
+    let nothing = take(&site.place(), &file, 1).await.unwrap_err();
     assert!(nothing.to_string().contains("holds no Daybeat data"));
 
     let runtime = site.open().await;
@@ -151,7 +152,7 @@ pub async fn an_unfinished_restore_is_not_served_and_can_be_finished(site: Site)
     let place = site.place();
     let refusals = [
         site.try_open().await.err(),
-        take(&place, &other).await.err(),
+        take(&place, &other, 1).await.err(),
         restore(&other, &place).await.err(),
     ];
     for refusal in refusals {
@@ -188,7 +189,7 @@ async fn a_backup_replaces_no_other_kind_of_file() {
     let site = Site::sqlite().await;
     let (_runtime, place) = (site.open().await, site.place());
     let Place::Directory(directory) = &place else { unreachable!() };
-    let refusal = take(&place, &directory.join("daybeat.db")).await.unwrap_err();
+    let refusal = take(&place, &directory.join("daybeat.db"), 1).await.unwrap_err();
     assert!(refusal.to_string().contains("exists and is not a backup"));
 }
 
@@ -197,7 +198,7 @@ async fn a_rehearsal_stays_a_rehearsal() {
     let [source, target, folder] = [(); 3].map(|()| TempDir::new().unwrap());
     let (file, at) = (folder.path().join("backup"), "2027-01-04T03:14:00Z".parse().unwrap());
     drop(Runtime::embedded(source.path(), Clock::stopped_at(at)).unwrap());
-    take(&Place::Directory(source.path().into()), &file).await.unwrap();
+    take(&Place::Directory(source.path().into()), &file, 1).await.unwrap();
     assert!(refusal(&file, &Site::nats().await.place()).await.contains("under a test clock"));
 
     restore(&file, &Place::Directory(target.path().into())).await.unwrap();
