@@ -119,3 +119,13 @@ fn prompts_are_anchored_and_dates_checked() {
     let strict = site.command("check-dates 'Ship tomorrow' --strict").output().unwrap();
     assert_eq!(strict.status.code(), Some(1));
 }
+
+#[test]
+fn adding_a_tool_again_keeps_it_signed() {
+    let site = Site::serving(SMALL);
+    let add = "tool add refund --webhook http://127.0.0.1:1/refund";
+    site.run(&format!("{add} --webhook-secret whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"));
+    assert_eq!(site.get(&format!("{add} --description Refunds"), "/webhook/secret"), "[redacted]");
+    site.refuses(&format!("{add}/elsewhere"), &["give the secret"]);
+    assert!(site.json(&format!("{add} --webhook-secret ''"))["webhook"].get("secret").is_none());
+}

@@ -63,3 +63,16 @@ fn status_shows_a_screenful_of_a_large_team_and_json_all_of_it() {
     assert_eq!(all["people"]["people"].as_array().unwrap().len(), 1001);
     assert_eq!(all["queues"].as_object().unwrap().len(), 1001);
 }
+
+#[test]
+fn a_person_changes_their_own_hours_time_off_and_channels() {
+    let site = Site::serving(SMALL);
+    site.run("people set --webhook http://127.0.0.1:1/hook --alias telegram:1");
+    let own = format!("--token {}", site.run("token create --person mei"));
+    site.says(&format!("people time-off 2027-01-05 {own}"), &["1  2027-01-05"]);
+    site.says(&format!("people time-off --remove 1 {own}"), &["has no time off"]);
+    let set = format!("people set --work-hours 8-16 --remove-channel webhook {own}");
+    site.says(&set, &["08:00-16:00", "inbox only"]);
+    site.refuses(&format!("people set --work-hours 9-12 --name May {own}"), &["may not"]);
+    site.says("people show", &["08:00-16:00", "telegram:1"]);
+}

@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use daybeat_proto::v1::{Nothing, Period, Person, Presence, Team, Tier};
+use daybeat_proto::v1::{Nothing, Period, Person, Presence, ProfileChange, Team, Tier};
 
 use super::{
     import::Import,
     privacy::{Erase, Export},
-    profile::Profile,
+    profile::{Profile, as_change},
 };
 use crate::client::{
     Action,
@@ -91,10 +91,20 @@ impl Action for People {
                     !exists(api.presence().get_person(by_id(&id)).await)?,
                     "{id} is already there; change them with `daybeat people set {id}`"
                 );
-                save(api, Person { id, ..Person::default() }, profile, "Added", out).await
+                let mut person = Person { id, ..Person::default() };
+                profile.apply(&mut person)?;
+                let saved = api.presence().put_person(person).await?;
+                confirm("Added", saved.get_ref(), api, out).await
             }
             Command::Set { person, profile } => {
-                save(api, fetch(api, person).await?, profile, "Changed", out).await
+                let before = fetch(api, person).await?;
+                let mut after = before.clone();
+                profile.apply(&mut after)?;
+                let saved = match as_change(&before, after.clone()) {
+                    Some(change) => api.presence().change_profile(change).await?,
+                    None => api.presence().put_person(after).await?,
+                };
+                confirm("Changed", saved.get_ref(), api, out).await
             }
             Command::Remove { person } => {
                 let Person { id, from_config, .. } = fetch(api, Some(person)).await?;
@@ -116,19 +126,20 @@ impl Action for TimeOff {
     async fn run(self, api: &Api, out: &mut Out) -> Result<()> {
         let mut person = fetch(api, self.person).await?;
         let changes = self.from.is_some() || self.remove.is_some();
+        let mut change = ProfileChange { id: person.id.clone(), ..ProfileChange::default() };
         if let Some(from) = self.from {
             let (to, note) = (self.to.unwrap_or_default(), self.note.unwrap_or_default());
-            person.time_off.push(Period { from, to, note });
+            change.add_time_off = Some(Period { from, to, note });
         }
         if let Some(number) = self.remove {
             ensure!(
                 (1..=person.time_off.len()).contains(&number),
                 "there is no period {number}; `daybeat people time-off` lists their numbers"
             );
-            person.time_off.remove(number - 1);
+            change.remove_time_off = Some(person.time_off.remove(number - 1));
         }
         if changes {
-            person = api.presence().put_person(person).await?.into_inner();
+            person = api.presence().change_profile(change).await?.into_inner();
         }
         out.show(&person, |out| {
             if person.time_off.is_empty() {
@@ -153,20 +164,12 @@ async fn team(api: &Api) -> Result<Team> {
     Ok(api.presence().get_team(Nothing {}).await?.into_inner())
 }
 
-async fn save(
-    api: &Api,
-    mut person: Person,
-    profile: Profile,
-    done: &str,
-    out: &mut Out,
-) -> Result<()> {
-    profile.apply(&mut person)?;
+async fn confirm(done: &str, person: &Person, api: &Api, out: &mut Out) -> Result<()> {
     let team = team(api).await?;
-    let person = api.presence().put_person(person).await?.into_inner();
-    out.show(&person, |out| {
+    out.show(person, |out| {
         out.line(format!("{done} {}.", person.id));
         out.gap();
-        describe(&person, &team, api, out);
+        describe(person, &team, api, out);
         edit::mention_config(person.from_config, &person.id, out);
     })
 }

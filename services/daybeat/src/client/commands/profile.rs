@@ -1,8 +1,10 @@
 //! The flags that `people add` and `people set` share.
 
+use std::mem;
+
 use anyhow::Result;
 use clap::{Args, builder::BoolishValueParser};
-use daybeat_proto::v1::{Channel, Person, Webhook, channel::Kind};
+use daybeat_proto::v1::{Channel, Person, ProfileChange, Webhook, channel::Kind};
 
 use crate::client::edit::{self, AnyField, replace};
 
@@ -73,6 +75,28 @@ impl Profile {
         }
         self.any.apply(person)
     }
+}
+
+/// What turns `before` into `after`, if it is a change that people may make themselves. Unlike saving
+/// the whole profile, it also undoes nothing that someone else has changed meanwhile.
+pub fn as_change(before: &Person, mut after: Person) -> Option<ProfileChange> {
+    let undo =
+        |old: &String, new: &mut String| (old != new).then(|| mem::replace(new, old.clone()));
+    let mut change = ProfileChange {
+        id: before.id.clone(),
+        time_zone: undo(&before.time_zone, &mut after.time_zone),
+        region: undo(&before.region, &mut after.region),
+        language: undo(&before.language, &mut after.language),
+        quiet_hours: undo(&before.quiet_hours, &mut after.quiet_hours),
+        work_hours: undo(&before.work_hours, &mut after.work_hours),
+        work_days: undo(&before.work_days, &mut after.work_days),
+        ..ProfileChange::default()
+    };
+    if let Some(at) = before.channels.iter().position(|old| !after.channels.contains(old)) {
+        change.remove_channel.clone_from(&before.channels[at].name);
+        after.channels.insert(at, before.channels[at].clone());
+    }
+    (after == *before).then_some(change)
 }
 
 fn put_webhook(channels: &mut Vec<Channel>, name: String, url: String, secret: Option<String>) {

@@ -6,6 +6,7 @@ use daybeat_proto::{
     Json,
     v1::{Timing, Tool, Webhook},
 };
+use daybeat_runtime::status::found;
 
 use crate::client::{
     Action,
@@ -34,7 +35,8 @@ enum Command {
         /// Where its calls are posted
         #[arg(long, value_name = "URL")]
         webhook: String,
-        /// Their signing secret, best given as env:NAME or file:PATH on the server
+        /// Their signing secret, best given as env:NAME or file:PATH on the server; "" for none
+        /// [default: the one it has]
         #[arg(long, value_name = "SECRET")]
         webhook_secret: Option<String>,
         /// daylight (waits for the window of whom it touches) or anytime
@@ -61,12 +63,17 @@ impl Action for Tools {
                 out.show(&tool, |out| describe(&tool, out))
             }
             Command::Add { tool, webhook, webhook_secret, timing, description, schema } => {
+                // Dropping the old secret would turn signing off without a word.
+                let secret = match webhook_secret {
+                    Some(secret) => secret,
+                    None => {
+                        let old = found(api.gate().get_tool(by_id(&tool)).await)?;
+                        old.and_then(|old| old.webhook).unwrap_or_default().secret
+                    }
+                };
                 let tool = Tool {
                     id: tool,
-                    webhook: Some(Webhook {
-                        url: webhook,
-                        secret: webhook_secret.unwrap_or_default(),
-                    }),
+                    webhook: Some(Webhook { url: webhook, secret }),
                     timing: timing.into(),
                     description: description.unwrap_or_default(),
                     schema,
