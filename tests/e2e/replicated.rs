@@ -50,4 +50,10 @@ async fn nats_without_a_role_runs_them_all_and_takes_no_test_clock() {
     let sink = server.api.add_pair("mei").await;
     server.api.send(json!({"agent": "mei", "text": "Hello."})).await;
     sink.wait_for(1).await;
+
+    let agent = server.api.acting_as(json!({"agent": "mei"})).await;
+    let mut another = server.serve_command(&["--nats", url]);
+    another.env("DAYBEAT_TOKEN", agent.token());
+    let refusal = server.refusal_of(another).await;
+    assert!(refusal.contains("is the token of the agent mei"), "{refusal}");
 }

@@ -16,7 +16,6 @@ pub(crate) struct TokenId(pub String);
 pub struct Auth {
     /// Hashes are compared, so the time that takes tells nothing about the token.
     admin: String,
-    scraper: Option<String>,
     tokens: Tokens,
     gate: Arc<dyn DeliveryGate>,
 }
@@ -24,17 +23,7 @@ pub struct Auth {
 impl Auth {
     pub fn new(runtime: &Runtime, admin_token: &str, gate: Arc<dyn DeliveryGate>) -> Self {
         let admin = tokens::id_of(admin_token);
-        Self { admin, scraper: None, tokens: Tokens::new(runtime), gate }
-    }
-
-    /// Adds a token that reads `/metrics` and nothing else. It needs no store, so it works in an outage.
-    pub fn with_metrics_token(self, token: Option<&str>) -> Self {
-        let token = token.map(str::trim).filter(|token| !token.is_empty());
-        Self { scraper: token.map(tokens::id_of), ..self }
-    }
-
-    pub(crate) fn is_scraper(&self, headers: &HeaderMap) -> bool {
-        bearer(headers).is_ok_and(|token| self.scraper == Some(tokens::id_of(token)))
+        Self { admin, tokens: Tokens::new(runtime), gate }
     }
 
     /// The context for a call with these headers. It holds the [`Caller`].
@@ -72,7 +61,25 @@ impl Auth {
     }
 }
 
-fn bearer(headers: &HeaderMap) -> Result<&str> {
+/// `DAYBEAT_TOKEN` is the client's variable too, so a server may be started with a token that was made
+/// for someone else, who would then be an admin.
+pub async fn check_admin_token(runtime: &Runtime, secret: &str) -> Result<()> {
+    let Some(token) = Tokens::new(runtime).get(&tokens::id_of(secret)).await? else {
+        return Ok(());
+    };
+    let holder = match token.scope() {
+        Scope::Admin => return Ok(()),
+        Scope::Agent => format!("the agent {}", token.agent),
+        Scope::Person => format!("the person {}", token.person),
+        Scope::Viewer | Scope::Unspecified => "a viewer".to_owned(),
+    };
+    Err(Status::failed_precondition(format!(
+        "DAYBEAT_TOKEN is the token of {holder}, and serving would make it the admin token; unset \
+         it, or set it to the admin token"
+    )))
+}
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str> {
     let given = headers.get(AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
     match given.and_then(|value| value.split_once(' ')) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),

@@ -18,9 +18,10 @@ mod removal;
 mod service;
 mod services;
 mod tokens;
+mod wiring;
 
 pub use api::{Api, Endpoint, JsonRequest};
-pub use auth::Auth;
+pub use auth::{Auth, check_admin_token};
 pub use port::{Listener, Patience, Port, PortOptions, Readiness, Tls};
 pub use service::public_api;
 pub use services::Services;

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use daybeat_proto::v1::{
-    Erasure, ErasureRequest, ExportPresenceRequest, PersonalData, PersonalPage, Scope,
+    ById, Erasure, ErasureRequest, ExportPresenceRequest, PersonalData, PersonalPage, Scope,
 };
 use daybeat_runtime::{
     Caller, Result, Runtime,
     access::GUEST,
+    input::invalid,
     personal::{Step, item, recipient_id},
+    status::found,
 };
 use tonic::{Code, Status};
 
@@ -63,6 +65,9 @@ impl Privacy {
     pub async fn export(&self, caller: Caller, page: PersonalPage) -> Result<PersonalData> {
         caller.require(caller.is_admin() || caller.is_person(&page.id), "export this person")?;
         let (id, step) = (recipient_id("id", &page.id)?, Step::among(&PARTS, &page.page_token)?);
+        if page.page_token.is_empty() {
+            self.refuse_alias(&caller, &id).await?;
+        }
         let page = PersonalPage { id, page_token: step.token.to_owned() };
         let data = match step.part {
             Part::Presence => self.export_presence(caller, page).await?,
@@ -82,6 +87,18 @@ impl Privacy {
             }
         };
         Ok(PersonalData { next_page_token: step.then(&data.next_page_token), ..data })
+    }
+
+    /// Under an alias nothing would be found, as if nothing were held. Nor is it followed, since it may
+    /// once have been the id of the person who is meant.
+    async fn refuse_alias(&self, caller: &Caller, id: &str) -> Result<()> {
+        let request = caller.clone().request(ById { id: id.to_owned() });
+        match found(self.services.presence.get_person(request).await)? {
+            Some(person) if person.id != id => {
+                Err(invalid("id", format_args!("{id} is an alias of {}; give the id", person.id)))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn export_presence(&self, caller: Caller, page: PersonalPage) -> Result<PersonalData> {
@@ -105,6 +122,7 @@ impl Privacy {
     pub async fn erase(&self, caller: Caller, asked: ErasureRequest) -> Result<Erasure> {
         caller.require_admin("erase people")?;
         let id = recipient_id("id", &asked.id)?;
+        self.refuse_alias(&caller, &id).await?;
         let agents = self.removal.agents_of(&id).await?;
         if let Some(owned) = listing(&agents).filter(|_| !asked.with_agents) {
             return Err(Status::failed_precondition(format!(

@@ -1,9 +1,10 @@
 //! Removing people and agents, which spans services and takes their tokens along.
 
-use std::sync::Arc;
+use std::{future::ready, sync::Arc};
 
-use daybeat_proto::v1::{ById, Nothing, Scope};
-use daybeat_runtime::{Caller, Result, Runtime};
+use daybeat_proto::v1::{ById, Nothing, Rotation, Scope};
+use daybeat_runtime::{Caller, Result, Runtime, input::check_id};
+use futures::TryStreamExt;
 use tonic::{Code, Request, Response, Status};
 
 use crate::{Services, tokens::Tokens};
@@ -32,19 +33,27 @@ impl Removal {
     }
 
     pub async fn agents_of(&self, person: &str) -> Result<Vec<String>> {
-        let agents = self.services.all_agents().await?.into_iter();
-        Ok(agents.filter(|agent| agent.owner == person).map(|agent| agent.id).collect())
+        // A guest has none.
+        if check_id("id", person).is_err() {
+            return Ok(Vec::new());
+        }
+        // Asked as the person, heartbeat reads only their agents.
+        let agents = self.services.agents(Caller::Person(person.to_owned()));
+        let owned = agents.try_filter(|agent| ready(agent.owner == person));
+        owned.map_ok(|agent| agent.id).try_collect().await
     }
 
     /// Presence-tracker would refuse to remove one too, but only after the tokens are gone.
     pub async fn check_no_fallback(&self, person: &str) -> Result<()> {
-        match self.services.all_rotations().await?.iter().find(|it| it.fallback == person) {
-            Some(rotation) => Err(Status::failed_precondition(format!(
-                "{person} is the fallback of the rotation {}; give it another fallback first",
-                rotation.id
-            ))),
-            None => Ok(()),
+        let mut rotations = self.services.rotations();
+        while let Some(Rotation { id, fallback, .. }) = rotations.try_next().await? {
+            if fallback == person {
+                return Err(Status::failed_precondition(format!(
+                    "{person} is the fallback of the rotation {id}; give it another fallback first"
+                )));
+            }
         }
+        Ok(())
     }
 
     pub async fn delete_agent(&self, request: Request<ById>) -> Result<Response<Nothing>> {

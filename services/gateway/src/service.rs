@@ -18,7 +18,11 @@ use crate::{
 };
 
 /// All that a gateway offers to callers with a token.
-pub fn public_api(runtime: &Runtime, services: &Services, config: Option<Arc<Config>>) -> Api {
+pub fn public_api(
+    runtime: &Runtime,
+    services: &Services,
+    config: Option<Arc<Config>>,
+) -> Api {
     let own = FrontDoor {
         runtime: runtime.clone(),
         services: services.clone(),
@@ -67,12 +71,15 @@ impl FrontDoor {
         })
     }
 
-    async fn check_holder(&self, token: &Token) -> Result<()> {
+    /// The holder must exist. A person may be named by an alias, but what is made for them is tied to
+    /// their id, so that it goes when they do.
+    async fn find_holder(&self, token: &mut Token) -> Result<()> {
         let by_id = |id: &str| Caller::Admin.request(ById { id: id.to_owned() });
         match token.scope() {
             Scope::Person => {
                 check_id("person", &token.person)?;
-                self.services.presence.get_person(by_id(&token.person)).await?;
+                let person = self.services.presence.get_person(by_id(&token.person)).await?;
+                token.person = person.into_inner().id;
             }
             Scope::Agent => {
                 check_id("agent", &token.agent)?;
@@ -116,7 +123,7 @@ impl Gateway for FrontDoor {
         }
         check_size("note", &token.note, MAX_LABEL)?;
         token.set_scope(scope_of(&token)?);
-        self.check_holder(&token).await?;
+        self.find_holder(&mut token).await?;
         let token = self.tokens.create(token).await?;
         tracing::info!(token = token.id, scope = token.scope().name(), "made a token");
         Ok(Response::new(token))
@@ -160,12 +167,7 @@ impl Gateway for FrontDoor {
         if holder.scope() == Scope::Agent {
             return Err(invalid("scope", "the console is for ADMIN, VIEWER and PERSON"));
         }
-        if holder.scope() == Scope::Person {
-            check_id("person", &holder.person)?;
-            // An admin may give an alias.
-            let request = Caller::Admin.request(ById { id: holder.person });
-            holder.person = self.services.presence.get_person(request).await?.into_inner().id;
-        }
+        self.find_holder(&mut holder).await?;
         let team = self.services.presence.get_team(Caller::Service.request(Nothing {})).await?;
         let link = self.passes.make_link(holder.scope(), &holder.person, token).await?;
         let url = match team.get_ref().public_url.as_str() {

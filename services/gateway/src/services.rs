@@ -8,7 +8,8 @@ use daybeat_proto::v1::{
     presence_tracker_server::PresenceTracker,
 };
 use daybeat_runtime::{Caller, Result};
-use tonic::Request;
+use futures::{Stream, TryStreamExt, stream};
+use tonic::{Request, Status};
 
 use crate::Api;
 
@@ -29,59 +30,59 @@ impl Services {
         api.offer(&self.dreams);
     }
 
-    pub(crate) async fn all_people(&self) -> Result<Vec<Person>> {
-        all(|page| async {
+    pub(crate) fn people(&self) -> impl Stream<Item = Result<Person>> + Unpin {
+        every(Caller::Admin, |page| async {
             let page = self.presence.list_people(page).await?.into_inner();
             Ok((page.people, page.next_page_token))
         })
-        .await
     }
 
-    pub(crate) async fn all_calendars(&self) -> Result<Vec<Calendar>> {
-        all(|page| async {
+    pub(crate) fn calendars(&self) -> impl Stream<Item = Result<Calendar>> + Unpin {
+        every(Caller::Admin, |page| async {
             let page = self.presence.list_calendars(page).await?.into_inner();
             Ok((page.calendars, page.next_page_token))
         })
-        .await
     }
 
-    pub(crate) async fn all_rotations(&self) -> Result<Vec<Rotation>> {
-        all(|page| async {
+    pub(crate) fn rotations(&self) -> impl Stream<Item = Result<Rotation>> + Unpin {
+        every(Caller::Admin, |page| async {
             let page = self.presence.list_rotations(page).await?.into_inner();
             Ok((page.rotations, page.next_page_token))
         })
-        .await
     }
 
-    pub(crate) async fn all_tools(&self) -> Result<Vec<Tool>> {
-        all(|page| async {
+    pub(crate) fn tools(&self, caller: Caller) -> impl Stream<Item = Result<Tool>> + Unpin {
+        every(caller, |page| async {
             let page = self.gate.list_tools(page).await?.into_inner();
             Ok((page.tools, page.next_page_token))
         })
-        .await
     }
 
-    pub(crate) async fn all_agents(&self) -> Result<Vec<Agent>> {
-        all(|page| async {
+    pub(crate) fn agents(&self, caller: Caller) -> impl Stream<Item = Result<Agent>> + Unpin {
+        every(caller, |page| async {
             let page = self.heartbeat.list_agents(page).await?.into_inner();
             Ok((page.agents, page.next_page_token))
         })
-        .await
     }
 }
 
-async fn all<T, F>(list: impl Fn(Request<Page>) -> F) -> Result<Vec<T>>
+/// A whole list, of which one page at a time is in memory.
+fn every<T, F>(
+    caller: Caller,
+    list: impl Fn(Request<Page>) -> F,
+) -> impl Stream<Item = Result<T>> + Unpin
 where
     F: Future<Output = Result<(Vec<T>, String)>>,
 {
-    let (mut all, mut page_token) = (Vec::new(), String::new());
-    loop {
-        let (items, next) =
-            list(Caller::Admin.request(Page { page_size: 200, page_token })).await?;
-        all.extend(items);
-        if next.is_empty() {
-            return Ok(all);
+    let pages = stream::try_unfold(Some(String::new()), move |page_token| {
+        let page = page_token.map(|page_token| Page { page_size: 200, page_token });
+        let call = page.map(|page| list(caller.clone().request(page)));
+        async move {
+            let Some(call) = call else { return Ok::<_, Status>(None) };
+            let (items, next) = call.await?;
+            let next = Some(next).filter(|token| !token.is_empty());
+            Ok(Some((stream::iter(items.into_iter().map(Ok)), next)))
         }
-        page_token = next;
-    }
+    });
+    Box::pin(pages.try_flatten())
 }

@@ -9,10 +9,9 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use daybeat_gateway::{
-    Api, Auth, Patience, Port, PortOptions,
+    Patience, Port, PortOptions, check_admin_token,
     cluster::{Cluster, ClusterOptions, gauge_nats},
     config::Config,
-    public_api,
 };
 use daybeat_runtime::{Runtime, store::StoreError};
 use tokio::time::sleep;
@@ -49,7 +48,9 @@ pub async fn serve(options: &Options) -> Result<()> {
     let is_gateway = roles.contains(&Role::Gateway);
     let door = Door::open(options, if is_gateway { DEFAULT_LISTEN } else { ANY_PORT })?;
     let tls = peer_tls(replica)?;
-    let Some(runtime) = signals.unless_stopped(connect(replica)).await else { return Ok(()) };
+    let Some(runtime) = signals.unless_stopped(connect(replica, &token)).await else {
+        return Ok(());
+    };
     let runtime = runtime?;
 
     let nats = runtime.nats().context("the runtime is not on NATS")?.clone();
@@ -76,24 +77,16 @@ pub async fn serve(options: &Options) -> Result<()> {
     let config = options.config.as_ref().filter(|_| is_gateway);
     let config = config.map(|file| Arc::new(Config::new(file, &runtime, &services, assemble)));
     process::reload_on_hangup(door.tls, config.clone())?;
+    let port = match is_gateway {
+        true => PortOptions::gateway(&runtime, &services, &token, config.clone()),
+        false => PortOptions::bare(&runtime, &services, &token),
+    };
     let port = PortOptions {
-        public: if is_gateway {
-            public_api(&runtime, &services, config.clone())
-        } else {
-            Api::default()
-        },
         internal: Some((own, cluster.key())),
-        auth: Auth::new(&runtime, &token, services.gate.clone())
-            .with_metrics_token(options.metrics_token.as_deref()),
+        metrics_token: options.metrics_token.clone(),
         open_metrics: options.open_metrics,
         patience: Patience { max_age: replica.max_connection_age, ..Patience::default() },
-        pages: if is_gateway {
-            daybeat_gateway::inbound::start(&runtime, &services)
-                .merge(daybeat_gateway::console::start(&runtime, &services, &token))
-                .merge(daybeat_gateway::mcp::routes(&runtime, &services, &token))
-        } else {
-            Default::default()
-        },
+        ..port
     };
     let port = Port::new(&runtime, port).await;
     let mut running = Running::start(&runtime, door.listener, port.clone()).await?;
@@ -116,13 +109,22 @@ pub async fn serve(options: &Options) -> Result<()> {
 }
 
 /// Waits for NATS, but not for what only a person can mend.
-async fn connect(replica: &Replica) -> Result<Runtime> {
-    loop {
-        match Runtime::on_nats(replica.nats.options()).await {
-            Err(StoreError::Unavailable(why)) => tracing::warn!("waiting for NATS: {why}"),
-            opened => return Ok(opened?),
-        }
+async fn connect(replica: &Replica, admin_token: &str) -> Result<Runtime> {
+    let wait = async |why: &str| {
+        tracing::warn!("waiting for NATS: {why}");
         sleep(CHECK_EVERY).await;
+    };
+    let runtime = loop {
+        match Runtime::on_nats(replica.nats.options()).await {
+            Err(StoreError::Unavailable(why)) => wait(&why).await,
+            opened => break opened?,
+        }
+    };
+    loop {
+        match check_admin_token(&runtime, admin_token).await {
+            Err(error) if error.code() == Code::Unavailable => wait(error.message()).await,
+            checked => return checked.map(|()| runtime).map_err(refused),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use daybeat_gateway::{Auth, Patience, Port, PortOptions, config::Config, public_api};
+use daybeat_gateway::{Port, PortOptions, check_admin_token, config::Config};
 use daybeat_proto::v1::ConfigReport;
 use daybeat_runtime::{Clock, Runtime};
 
@@ -33,6 +33,7 @@ pub async fn serve(options: &Options) -> Result<()> {
     let config_file =
         if options.example { Some(example::write_config(&data)?) } else { options.config.clone() };
     let token = admin_token::from_environment().map_or_else(|| admin_token::kept_in(&data), Ok)?;
+    check_admin_token(&runtime, &token).await.map_err(refused)?;
     let Door { listener, tls, url } = Door::open(options, DEFAULT_LISTEN)?;
 
     let services = assemble(&runtime);
@@ -46,15 +47,9 @@ pub async fn serve(options: &Options) -> Result<()> {
     };
 
     let port = PortOptions {
-        public: public_api(&runtime, &services, config),
-        internal: None,
-        auth: Auth::new(&runtime, &token, services.gate.clone())
-            .with_metrics_token(options.metrics_token.as_deref()),
+        metrics_token: options.metrics_token.clone(),
         open_metrics: options.open_metrics,
-        patience: Patience::default(),
-        pages: daybeat_gateway::inbound::start(&runtime, &services)
-            .merge(daybeat_gateway::console::start(&runtime, &services, &token))
-            .merge(daybeat_gateway::mcp::routes(&runtime, &services, &token)),
+        ..PortOptions::gateway(&runtime, &services, &token, config)
     };
     let port = Port::new(&runtime, port).await;
     port.readiness().set(Ok(())).await;

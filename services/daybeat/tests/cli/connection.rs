@@ -1,6 +1,6 @@
 use std::{io::Write, net::TcpListener, thread};
 
-use crate::support::{SMALL, Site};
+use crate::support::{SMALL, Site, contains, failed};
 
 #[test]
 fn a_missing_server_is_named_with_the_fix() {
@@ -50,4 +50,15 @@ fn tokens_are_made_used_and_revoked() {
 
     site.run(&format!("token revoke {}", site.get("tokens", "/tokens/0/id")));
     site.refuses(&format!("queue --token {secret}"), &["refused the token"]);
+}
+
+#[test]
+fn a_server_does_not_take_an_agents_token_for_its_own() {
+    let mut site = Site::serving(SMALL);
+    let secret = site.run("token create --agent scout");
+    site.stop();
+    let mut serve = site.command("serve --listen 127.0.0.1:0 --test-clock 2027-02-01T00:00:00Z");
+    // A server that got further would end too, for lack of its config.
+    serve.args(["--config", "none.toml"]).env("DAYBEAT_TOKEN", secret);
+    contains(&failed(serve.output().unwrap()), &["DAYBEAT_TOKEN is the token of the agent scout"]);
 }

@@ -1,7 +1,5 @@
 //! Makes the running services agree with a config. Every step can be repeated, by any replica.
 
-use std::collections::HashSet;
-
 use daybeat_proto::{
     records::v1::AppliedConfig,
     v1::{ById, Nothing, Person, Scope},
@@ -11,10 +9,11 @@ use futures::{StreamExt, future::BoxFuture, stream};
 use tonic::{Code, Status};
 
 use super::{
-    feeds::{self, FeedChanges},
+    feeds,
     read::{Entry, Plan},
     rehearse::Surroundings,
     source::Source,
+    survey::{self, Gone},
 };
 use crate::{
     Services,
@@ -25,22 +24,6 @@ const APPLIED: Table = Table::new("applied_config");
 const KEY: &str = "config";
 /// Calls under way at once, which share commits.
 const AT_ONCE: usize = 128;
-
-/// The ids that an earlier config named and this one does not.
-pub struct Gone {
-    pub people: Vec<String>,
-    pub agents: Vec<String>,
-    pub tools: Vec<String>,
-    pub feeds: FeedChanges,
-}
-
-impl Gone {
-    fn is_empty(&self) -> bool {
-        let Self { people, agents, tools, feeds } = self;
-        let lists = [people, agents, tools, &feeds.gone_calendars, &feeds.gone_rotations];
-        lists.iter().all(|ids| ids.is_empty())
-    }
-}
 
 pub struct Applier {
     services: Services,
@@ -63,50 +46,7 @@ impl Applier {
         source: &mut Source<'_>,
         plan: &Plan,
     ) -> Result<(Surroundings, Gone)> {
-        let mut people = self.services.all_people().await?;
-        people.retain(|person| !plan.named_people.contains(&person.id));
-        let mut agents = self.services.all_agents().await?;
-        agents.retain(|agent| !plan.named_agents.contains(&agent.id));
-        let gone_people: Vec<_> =
-            people.extract_if(.., |it| it.from_config).map(|person| person.id).collect();
-        let gone_agents =
-            agents.extract_if(.., |it| it.from_config).map(|agent| agent.id).collect();
-
-        let mut tools = self.services.all_tools().await?;
-        tools.retain(|tool| tool.from_config && !plan.named_tools.contains(&tool.id));
-        let tools = tools.into_iter().map(|tool| tool.id).collect();
-
-        let leaving: HashSet<_> = gone_people.iter().collect();
-        let feeds = FeedChanges::survey(&self.services, source, plan, &leaving).await?;
-        for agent in agents.iter().filter(|agent| leaving.contains(&agent.owner)) {
-            let problem = format!(
-                "is no longer in the file, but still owns the agent {}; remove that agent or give \
-                 it another owner first",
-                agent.id
-            );
-            source.blame(&["people".to_owned(), agent.owner.clone()], "", &problem);
-        }
-
-        for Entry { place, message } in &plan.people {
-            for alias in message.aliases.iter().filter(|it| feeds.last_to_leave.contains(it.trim()))
-            {
-                let problem = format!(
-                    "{alias:?} stands for a person who is still a rotation's fallback; remove them \
-                     first, and add the alias after"
-                );
-                source.blame(place, "aliases", &problem);
-            }
-        }
-
-        let agents = plan.agents.iter().map(|agent| &agent.message);
-        let mentioned: HashSet<_> = agents
-            .flat_map(|agent| agent.may_speak_to.iter().chain([&agent.owner]))
-            .chain(feeds::people_in(plan))
-            // An alias cannot be someone else's id.
-            .chain(plan.people.iter().flat_map(|person| &person.message.aliases))
-            .map(|name| name.trim())
-            .collect();
-        people.retain(|person| !person.aliases.is_empty() || mentioned.contains(&*person.id));
+        let (people, gone) = survey::compare(&self.services, source, plan).await?;
         let applied = self.applied.get(KEY).await?.unwrap_or_default();
         let team = if applied.team {
             None
@@ -114,7 +54,6 @@ impl Applier {
             let team = self.services.presence.get_team(Caller::Service.request(Nothing {})).await?;
             Some(team.into_inner())
         };
-        let gone = Gone { people: gone_people, agents: gone_agents, tools, feeds };
         // An editor or a failed copy can leave a file like that.
         if source.is_empty() && (applied.team || applied.fleet || !gone.is_empty()) {
             return Err(Status::invalid_argument(format!(

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use daybeat_proto::v1::{ById, Person, presence_tracker_server::PresenceTracker};
 use daybeat_runtime::{Caller, Result};
+use futures::TryStreamExt;
 
 use super::{apply::settle, read::Plan, source::Source};
 use crate::{Services, removal::or_gone};
@@ -23,10 +24,15 @@ impl FeedChanges {
         plan: &Plan,
         leaving: &HashSet<&String>,
     ) -> Result<Self> {
-        let mut calendars = services.all_calendars().await?;
-        calendars.retain(|it| it.from_config && !plan.named_calendars.contains(&it.id));
+        let (mut calendars, mut gone_calendars) = (services.calendars(), Vec::new());
+        while let Some(calendar) = calendars.try_next().await? {
+            if calendar.from_config && !plan.named_calendars.contains(&calendar.id) {
+                gone_calendars.push(calendar.id);
+            }
+        }
         let (mut gone_rotations, mut last_to_leave) = (Vec::new(), HashSet::new());
-        for rotation in services.all_rotations().await? {
+        let mut rotations = services.rotations();
+        while let Some(rotation) = rotations.try_next().await? {
             let is_named = plan.named_rotations.contains(&rotation.id);
             if !is_named && rotation.from_config {
                 gone_rotations.push(rotation.id);
@@ -41,7 +47,6 @@ impl FeedChanges {
                 source.blame(&["people".to_owned(), rotation.fallback], "", &problem);
             }
         }
-        let gone_calendars = calendars.into_iter().map(|calendar| calendar.id).collect();
         Ok(Self { gone_calendars, gone_rotations, last_to_leave })
     }
 
@@ -94,4 +99,11 @@ pub fn people_in(plan: &Plan) -> impl Iterator<Item = &String> {
         rotation.members.iter().chain(covers).chain([&rotation.fallback])
     });
     plan.calendars.iter().flat_map(|calendar| &calendar.message.people).chain(in_rotations)
+}
+
+/// Whether the plan holds the text of a feed, which may name anyone by an alias.
+pub fn has_text(plan: &Plan) -> bool {
+    let calendars = plan.calendars.iter().map(|calendar| &calendar.message.feed);
+    let rotations = plan.rotations.iter().map(|rotation| &rotation.message.feed);
+    calendars.chain(rotations).flatten().any(|feed| !feed.text.is_empty())
 }

@@ -6,6 +6,7 @@ mod paths;
 mod read;
 mod rehearse;
 mod source;
+mod survey;
 
 use std::{
     path::{Path, PathBuf},

@@ -22,7 +22,8 @@ const ANY_ZONE: &str = "UTC";
 #[derive(Default)]
 pub struct Surroundings {
     pub team: Option<Team>,
-    pub people: Vec<Person>,
+    /// Ids, with their aliases.
+    pub people: Vec<(String, Vec<String>)>,
 }
 
 /// Notes the plan's problems in `source`, and returns its warnings.
@@ -62,8 +63,8 @@ async fn try_out(
         let person = Person { id, aliases, time_zone: ANY_ZONE.to_owned(), ..Person::default() };
         let _ = presence.put_person(Caller::Config.request(person)).await;
     };
-    for person in surroundings.people {
-        add_plain(person.id, person.aliases).await;
+    for (id, aliases) in surroundings.people {
+        add_plain(id, aliases).await;
     }
 
     if let Some(team) = &plan.team {

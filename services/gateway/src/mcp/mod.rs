@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Instant};
 use axum::{Router, body::Body, extract::Request, routing::any};
 use daybeat_proto::v1::{AnchorRequest, Anchoring};
 use daybeat_runtime::{
-    Caller, Result, Runtime,
+    Caller, Result,
     input::{MAX_REQUEST, excerpt},
 };
 use rmcp::{
@@ -40,8 +40,7 @@ pub const NEEDS_AN_AGENT: &str =
     "MCP needs an agent's token; make one with `daybeat token create --agent NAME`";
 
 /// The route `/mcp`.
-pub fn routes(runtime: &Runtime, services: &Services, admin_token: &str) -> Router {
-    let auth = Arc::new(Auth::new(runtime, admin_token, services.gate.clone()));
+pub(crate) fn routes(services: &Services, auth: Arc<Auth>) -> Router {
     let services = services.clone();
     let answer = async move |request: Request| {
         let admitted = auth.admit(request.headers()).await;

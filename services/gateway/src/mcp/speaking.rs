@@ -3,14 +3,15 @@
 use daybeat_anchor::{Language, local_time};
 use daybeat_calendar::Zone;
 use daybeat_proto::v1::{
-    Action, ActionPage, Anchoring, ById, Message, Page, PersonPage, State, Submission, Timing,
-    Tool, ToolCall,
+    Action, ActionPage, Anchoring, ById, Message, PersonPage, State, Submission, Timing, Tool,
+    ToolCall,
 };
 use daybeat_runtime::{
     Result,
     access::ON_CALL,
     input::{excerpt, invalid},
 };
+use futures::TryStreamExt;
 
 use super::{Toolbox, arguments::Arguments};
 
@@ -145,20 +146,13 @@ impl Toolbox {
     }
 
     async fn team_tools(&self) -> Result<String> {
-        let (gate, mut lines, mut page) = (&self.services.gate, Vec::new(), Page::default());
-        loop {
-            let tools = gate.list_tools(self.request(page.clone())).await?.into_inner();
-            lines.extend(tools.tools.iter().map(offer));
-            page.page_token = tools.next_page_token;
-            if page.page_token.is_empty() {
-                break;
-            }
-        }
+        let tools = self.services.tools(self.caller.clone());
+        let mut lines: Vec<_> = tools.map_ok(|tool| offer(&tool)).try_collect().await?;
         if lines.is_empty() {
             lines.push("The team has given you no tools.".to_owned());
         }
         let open = ActionPage { open: true, page_size: LISTED, ..ActionPage::default() };
-        let open = gate.list_actions(self.request(open)).await?.into_inner();
+        let open = self.services.gate.list_actions(self.request(open)).await?.into_inner();
         lines.extend(open.actions.iter().map(outcome));
         Ok(lines.join("\n"))
     }

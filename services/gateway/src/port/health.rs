@@ -17,7 +17,7 @@ use super::{
     reply::{self, Refusal},
     routes::wrong_method,
 };
-use crate::Auth;
+use crate::{Auth, auth::bearer, tokens};
 
 /// Whether the process can work, and if not, why.
 pub struct Readiness {
@@ -48,11 +48,11 @@ impl Readiness {
     }
 }
 
-/// `auth` guards the metrics, unless it is `None`.
+/// With no `guard`, anyone may read the metrics.
 pub(super) fn pages(
     runtime: Runtime,
     readiness: Arc<Readiness>,
-    auth: Option<Arc<Auth>>,
+    guard: Option<MetricsGuard>,
 ) -> Router {
     let health = HealthServer::new(HealthService::from_health_reporter(readiness.reporter.clone()));
     let reflection = || {
@@ -71,8 +71,8 @@ pub(super) fn pages(
         Err(why) => Refusal::from(Status::unavailable(format!("not ready: {why}"))).into_json(),
     };
     let metrics = async move |headers: HeaderMap| {
-        if let Some(auth) = auth
-            && let Err(status) = may_read_metrics(&auth, &headers).await
+        if let Some(guard) = guard
+            && let Err(status) = guard.admit(&headers).await
         {
             return Refusal::from(status).into_json();
         }
@@ -98,11 +98,25 @@ pub(super) fn pages(
         )
 }
 
-async fn may_read_metrics(auth: &Auth, headers: &HeaderMap) -> Result<(), Status> {
-    if auth.is_scraper(headers) {
-        return Ok(());
+#[derive(Clone)]
+pub(super) struct MetricsGuard {
+    auth: Arc<Auth>,
+    /// The hash of the metrics token.
+    scraper: Option<String>,
+}
+
+impl MetricsGuard {
+    pub fn new(auth: Arc<Auth>, token: Option<&str>) -> Self {
+        let token = token.map(str::trim).filter(|token| !token.is_empty());
+        Self { auth, scraper: token.map(tokens::id_of) }
     }
-    let request = tonic::Request::from_parts(Default::default(), auth.admit(headers).await?, ());
-    let (caller, ()) = Caller::of(request)?;
-    caller.require(caller.reads_everything(), "read the metrics")
+
+    async fn admit(&self, headers: &HeaderMap) -> Result<(), Status> {
+        if self.scraper == Some(tokens::id_of(bearer(headers)?)) {
+            return Ok(());
+        }
+        let context = self.auth.admit(headers).await?;
+        let (caller, ()) = Caller::of(tonic::Request::from_parts(Default::default(), context, ()))?;
+        caller.require(caller.reads_everything(), "read the metrics")
+    }
 }

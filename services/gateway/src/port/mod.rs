@@ -34,6 +34,7 @@ use crate::{
     auth::TokenId,
     cluster::PeerKey,
 };
+use health::MetricsGuard;
 pub(crate) use reply::Refusal;
 use routes::Routes;
 
@@ -43,7 +44,9 @@ pub struct PortOptions {
     pub public: Api,
     /// For Daybeat's other processes, which show the key.
     pub internal: Option<(Api, PeerKey)>,
-    pub auth: Auth,
+    pub auth: Arc<Auth>,
+    /// Reads `/metrics` and nothing else. It needs no store, so it works in an outage.
+    pub metrics_token: Option<String>,
     /// `/metrics` needs no token.
     pub open_metrics: bool,
     pub patience: Patience,
@@ -74,14 +77,22 @@ enum Protocol<'a> {
 
 impl Port {
     pub async fn new(runtime: &Runtime, options: PortOptions) -> Arc<Self> {
-        let PortOptions { mut public, internal, auth, open_metrics, patience, pages } = options;
+        let PortOptions {
+            mut public,
+            internal,
+            auth,
+            metrics_token,
+            open_metrics,
+            patience,
+            pages,
+        } = options;
         public.retain(|call| call.is_public());
         let apis = [&public].into_iter().chain(internal.as_ref().map(|(api, _)| api));
         let mut services: Vec<_> = apis.flat_map(Api::services).copied().collect();
         services.sort_unstable();
         services.dedup();
 
-        let (auth, routes) = (Arc::new(auth), Arc::new(Routes::new(&public)));
+        let routes = Arc::new(Routes::new(&public));
         let readiness = Arc::new(Readiness::new(services).await);
         let known = routes.clone();
         let calls: Vec<_> = public.endpoints().map(|endpoint| endpoint.call).collect();
@@ -89,7 +100,7 @@ impl Port {
         let pages = health::pages(
             runtime.clone(),
             readiness.clone(),
-            (!open_metrics).then(|| auth.clone()),
+            (!open_metrics).then(|| MetricsGuard::new(auth.clone(), metrics_token.as_deref())),
         )
         .merge(pages)
         .route("/openapi.json", get(async move || reply::json(description.as_bytes().into())))

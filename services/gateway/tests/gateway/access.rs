@@ -117,3 +117,25 @@ async fn tokens_go_with_their_holder_and_do_not_come_back() {
         assert_eq!(server.status_as(&token, "GET /v1/server", "").await, status);
     }
 }
+
+#[tokio::test]
+async fn a_token_made_by_alias_is_the_persons_and_goes_with_them() {
+    let server = Server::start().await;
+    server.ok("PUT /v1/people/bob", json!({"time_zone": "UTC", "aliases": ["bobby"]})).await;
+    let (_, token) = server.token(json!({"person": "bobby"})).await;
+    assert_eq!(server.status_as(&token, "GET /v1/people/bob", "").await, 200);
+
+    server.ok("POST /v1/people/bob/erase", "").await;
+    server.ok("PUT /v1/people/bobby", json!({"time_zone": "UTC"})).await;
+    assert_eq!(server.status_as(&token, "GET /v1/people/bobby", "").await, 401);
+}
+
+#[tokio::test]
+async fn an_alias_is_not_erased_or_exported_as_if_it_were_nobody() {
+    let server = Server::start().await;
+    server.ok("PUT /v1/people/bob", json!({"time_zone": "UTC", "aliases": ["bobby"]})).await;
+    for route in ["POST /v1/people/Bobby/erase", "GET /v1/people/Bobby/export"] {
+        assert!(server.refusal(400, route, "").await.contains("Bobby is an alias of bob"));
+    }
+    server.ok("GET /v1/people/bob", "").await;
+}

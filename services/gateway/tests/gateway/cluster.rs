@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use daybeat_gateway::{
-    Api, Auth, Listener, Port, PortOptions,
+    Api, Listener, Port, PortOptions,
     cluster::{Cluster, ClusterOptions},
 };
 use daybeat_proto::{
@@ -52,12 +52,8 @@ async fn replica(nats: &NatsCluster, token: &str, name: &str) -> Replica {
     let mut own = Api::default();
     own.offer(&services.presence);
     let options = PortOptions {
-        public: Api::default(),
         internal: Some((own, cluster.key())),
-        auth: Auth::new(&runtime, token, services.gate),
-        open_metrics: false,
-        patience: Default::default(),
-        pages: Default::default(),
+        ..PortOptions::bare(&runtime, &services, token)
     };
     let (address, stop) = (listener.address().unwrap(), CancellationToken::new());
     tokio::spawn(listener.serve(Port::new(&runtime, options).await, stop.clone()));

@@ -289,3 +289,17 @@ async fn the_samples_policy_is_the_default_one() {
     assert_eq!(sample[0]["history"], defaults[0]["history"]);
     assert_eq!(sample[3], defaults[3]);
 }
+
+#[tokio::test]
+async fn a_clash_with_an_alias_from_the_api_is_found_before_anything_changes() {
+    let server = Server::start().await;
+    server.ok("PUT /v1/people/bob", json!({"time_zone": "UTC", "aliases": ["Bobby"]})).await;
+    for clash in
+        ["people.mei.aliases = ['BOBBY']", "people.mei.aliases = ['bob']", "[people.bobby]"]
+    {
+        server.write_config(&format!("team.time_zone = 'UTC'\npeople.ana = {{}}\n{clash}"));
+        let refusal = server.refusal(400, "POST /v1/config/reload", "").await;
+        assert!(refusal.contains("team.toml:3"), "{refusal}");
+        server.refusal(404, "GET /v1/people/ana", "").await;
+    }
+}

@@ -1,8 +1,6 @@
 use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc};
 
-use daybeat_gateway::{
-    Auth, Listener, Patience, Port, PortOptions, Services, config::Config, public_api,
-};
+use daybeat_gateway::{Listener, Patience, Port, PortOptions, Services, config::Config};
 use daybeat_runtime::{Clock, Runtime};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -56,13 +54,9 @@ impl Server {
         let services = assemble(&runtime);
         let config = Config::new(&folder.path().join("team.toml"), &runtime, &services, assemble);
         let options = PortOptions {
-            public: public_api(&runtime, &services, Some(Arc::new(config))),
-            internal: None,
-            auth: Auth::new(&runtime, ADMIN, services.gate.clone())
-                .with_metrics_token(Some(SCRAPER)),
-            open_metrics: false,
+            metrics_token: Some(SCRAPER.to_owned()),
             patience,
-            pages: daybeat_gateway::inbound::start(&runtime, &services),
+            ..PortOptions::gateway(&runtime, &services, ADMIN, Some(Arc::new(config)))
         };
         let (port, listener) = (Port::new(&runtime, options).await, any_port());
         let address = listener.address().unwrap();
