@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use daybeat_proto::records::v1::Class;
+use daybeat_proto::records::v1::{Class, Desk};
 use daybeat_runtime::Result;
 
-use crate::{gate::Gate, policy::time::SECOND};
+use crate::{gate::Gate, ledger::DESKS, policy::time::SECOND};
 
 const CLASSES: [(Class, &str); 6] = [
     (Class::Routine, "routine"),
@@ -25,7 +25,7 @@ async fn count(gate: Arc<Gate>) -> Result<()> {
     let now = gate.now();
     let mut totals = CLASSES.map(|_| (0_u64, now));
     let mut cursor = 0;
-    while let Some(desks) = gate.next_desks(&mut cursor).await? {
+    while let Some(desks) = gate.runtime.next_rows::<Desk>(DESKS, &mut cursor).await? {
         for lane in desks.iter().flat_map(|(_, desk)| &desk.lanes) {
             if let Some((held, oldest)) = totals.get_mut(lane.class() as usize) {
                 *held += u64::from(lane.count);

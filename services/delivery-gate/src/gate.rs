@@ -9,7 +9,7 @@ use daybeat_proto::{
     records::v1::{Desk, Docket, KnownLine, StoredEscalation, StoredSender, StoredTool},
     v1::{Guest, OutlookRequest, presence_tracker_server::PresenceTracker},
 };
-use daybeat_runtime::{Caller, Records, Result, Runtime, store::decode};
+use daybeat_runtime::{Caller, Records, Result, Runtime};
 use futures::future::BoxFuture;
 use tonic::Code;
 
@@ -81,15 +81,9 @@ impl Gate {
         }
     }
 
-    /// The next page of a walk through every desk, which begins with `cursor` at 0.
-    pub async fn next_desks(&self, cursor: &mut u64) -> Result<Option<Vec<(String, Desk)>>> {
-        let page = self.runtime.store().list(DESKS, *cursor, 256).await?;
-        let Some(last) = page.last() else { return Ok(None) };
-        *cursor = last.cursor;
-        page.into_iter()
-            .map(|desk| Ok((desk.key, decode(DESKS, &desk.row.value)?)))
-            .collect::<Result<_>>()
-            .map(Some)
+    /// Brings the person's desk up to date, and changes nothing else.
+    pub async fn review_desk(&self, person: &str) -> Result<()> {
+        self.at_desk(person, |_| Box::pin(async { Ok(()) })).await
     }
 
     /// Brings the person's desk up to date, runs `change` on it, sends what may then go, and sets its

@@ -1,4 +1,5 @@
-//! Which of the gate's rows have aged out. Nothing that is held or still being tried ever has.
+//! Which of the gate's rows have aged out. Nothing that is held or still being tried ever has, unless its
+//! person was removed that long ago.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use daybeat_proto::{
     v1::{AuditEntry, Nothing, State},
 };
 use daybeat_runtime::{
-    Caller, Result,
+    Caller, Result, Table,
     history::{Fate, Sweeper},
     store::{Write, decode},
 };
@@ -19,14 +20,15 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{
     gate::Gate,
     ledger::{
-        ACTIONS, AUDIT, COLLAPSE_KEYS, DELIVERIES, DESKS, DOCKETS, ESCALATIONS, LANE_PAGES,
-        MESSAGES, SHADOWS, alarms, collapse_key, lanes,
+        ACTIONS, AUDIT, COLLAPSE_KEYS, DELIVERIES, DESKS, DOCKETS, ESCALATIONS, MESSAGES, SHADOWS,
+        alarms, collapse_key, lanes,
     },
     policy::{
         actions,
-        admit::submission,
-        guests, oncall,
+        admit::{self, submission},
+        guests, observe, oncall,
         time::{Micros, micros},
+        view::View,
     },
 };
 
@@ -101,6 +103,10 @@ fn is_needed(delivery: &StoredDelivery, horizon: Micros) -> bool {
     delivery.state() == State::Sending || delivery.finished_at >= horizon
 }
 
+fn remove_with(rows: impl Iterator<Item = (Table, String)>) -> Fate {
+    Fate::Remove(rows.map(|(table, key)| Write::delete(table, key)).collect())
+}
+
 impl Gate {
     async fn message_fate(
         &self,
@@ -142,6 +148,11 @@ impl Gate {
         if needed {
             return Ok(Fate::Keep);
         }
+        for at in admit::alarms_ahead(asked, self.now()) {
+            self.desks
+                .update(&asked.to, |txn| Box::pin(alarms::unset(txn, &asked.to, at, id)))
+                .await?;
+        }
         let mut belongings = Vec::new();
         let key = collapse_key(asked);
         if !asked.collapse_key.is_empty()
@@ -154,17 +165,27 @@ impl Gate {
         Ok(Fate::Remove(belongings))
     }
 
-    /// A guest is forgotten with the last of their history. A person's desk stays.
+    /// A guest is forgotten with the last of their history, and a person that long after their removal.
+    /// A delivery that waited for them ends when it finds no desk, and their messages go at the next sweep.
     async fn desk_fate(&self, id: &str, desk: &Desk, horizon: Micros) -> Result<Fate> {
-        if !guests::is_idle(desk, horizon)
-            || self.dockets.get(id).await?.is_some()
-            || self.delivery_of(&desk.last_delivery).await?.is_some()
-            || self.delivery_of(&desk.outstanding).await?.is_some()
-        {
+        let is_over = if desk.guest.is_some() {
+            guests::is_idle(desk, horizon)
+                && self.dockets.get(id).await?.is_none()
+                && self.delivery_of(&desk.last_delivery).await?.is_none()
+                && self.delivery_of(&desk.outstanding).await?.is_none()
+        } else if desk.recipient.is_none() && desk.missing_since == 0 && !desk.erasing {
+            // It may have been left before removals were dated.
+            self.review_desk(id).await?;
+            false
+        } else {
+            observe::is_abandoned(desk, horizon)
+                && matches!(self.view(id, None, &[]).await, View::Missing)
+        };
+        if !is_over {
             return Ok(Fate::Keep);
         }
-        let rows = alarms::rows(&self.runtime, id).await?.into_iter();
-        Ok(Fate::Remove(rows.map(|(table, key)| Write::delete(table, key)).collect()))
+        let alarms = alarms::rows(&self.runtime, id).await?;
+        Ok(remove_with(desk.lanes.iter().flat_map(lanes::rows).chain(alarms)))
     }
 
     async fn delivery_fate(&self, id: &str, row: &StoredDelivery, horizon: Micros) -> Result<Fate> {
@@ -174,10 +195,6 @@ impl Gate {
         if self.delivery_of(id).await?.is_some_and(|delivery| is_needed(&delivery, horizon)) {
             return Ok(Fate::Keep);
         }
-        let pages = row
-            .lanes
-            .iter()
-            .flat_map(|lane| (0..lane.pages).map(|page| lanes::page_key(&lane.id, page)));
-        Ok(Fate::Remove(pages.map(|key| Write::delete(LANE_PAGES, key)).collect()))
+        Ok(remove_with(row.lanes.iter().flat_map(lanes::rows)))
     }
 }

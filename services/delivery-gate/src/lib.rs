@@ -19,10 +19,13 @@ mod oncall;
 mod personal;
 mod policy;
 mod reading;
+mod review;
 mod seen;
+mod senders;
 mod service;
 mod shadow;
 mod submit;
+mod wishes;
 mod worker;
 
 use std::sync::Arc;
@@ -35,6 +38,7 @@ use daybeat_runtime::Runtime;
 /// Registers the gate's timers and subscriptions with `runtime`.
 pub fn start(runtime: &Runtime, presence: Arc<dyn PresenceTracker>) -> Arc<dyn DeliveryGate> {
     let gate = Arc::new_cyclic(|this| gate::Gate::new(runtime, presence, this.clone()));
+    review::register(&gate);
     worker::register(&gate);
     oncall::register(&gate);
     actions::register(&gate);

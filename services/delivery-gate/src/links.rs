@@ -22,9 +22,9 @@ use crate::{
     lists::text_of,
     policy::{
         buttons, digest, release,
+        story::{Found, as_submitted},
         time::{DAY, Micros},
     },
-    reading::{Found, as_submitted},
 };
 
 const KEYS: Table = Table::new("gate_link_key");
@@ -54,12 +54,11 @@ impl Keeper {
 
     pub async fn signer(&self) -> Result<&Signer> {
         let load = || {
-            self.stored.update("key", |txn| {
+            self.stored.edit("key", |txn| {
                 if txn.record.key.is_empty() {
                     txn.record.key = rand::random::<[u8; 32]>().into();
                 }
-                let signer = Signer(hmac::Key::new(hmac::HMAC_SHA256, &txn.record.key));
-                Box::pin(async { Ok(signer) })
+                Signer(hmac::Key::new(hmac::HMAC_SHA256, &txn.record.key))
             })
         };
         self.signer.get_or_try_init(load).await

@@ -7,6 +7,7 @@ use daybeat_proto::{
 use daybeat_runtime::{
     Result,
     input::{bad_page_token, page_size},
+    status::no_such,
     store::decode,
 };
 use prost::Message as _;
@@ -17,10 +18,10 @@ use crate::{
     policy::{
         admit::{self, submission},
         digest, observe, release,
+        story::{Found, Reading, describe},
         time::stamp,
         view::View,
     },
-    reading::{Found, Reading, describe, no_such},
 };
 
 /// Keeps a page under gRPC's usual 4 MiB.
@@ -181,7 +182,11 @@ impl Gate {
     }
 
     pub async fn history(&self, request: &PersonPage) -> Result<Messages> {
-        let mut next = request.page_token.clone();
+        let (first, mut below) = match request.page_token.split_once('.') {
+            Some((id, number)) => (id, number.parse().map_err(|_| bad_page_token())?),
+            None => (request.page_token.as_str(), u64::MAX),
+        };
+        let mut next = first.to_owned();
         if next.is_empty() {
             observe::head(&self.desks.get(&request.id).await?.unwrap_or_default(), &request.agent)
                 .clone_into(&mut next);
@@ -198,8 +203,13 @@ impl Gate {
             };
             if submission(&message).to != request.id {
                 // A key that aged out may since have been used for someone else.
-                return if id == request.page_token { Err(bad_page_token()) } else { break };
+                return if id == first { Err(bad_page_token()) } else { break };
             }
+            // Or for this person, and then its id leads back up the chain.
+            if message.number >= below {
+                break;
+            }
+            below = message.number;
             let is_theirs = submission(&message).agent == request.agent;
             next.clone_from(if is_theirs {
                 &message.previous_from_agent
@@ -213,7 +223,7 @@ impl Gate {
         }
         Ok(Messages {
             messages: self.read_person(&request.id, found).await?.messages(),
-            next_page_token: next,
+            next_page_token: if next.is_empty() { next } else { format!("{next}.{below}") },
         })
     }
 

@@ -1,12 +1,11 @@
 //! "Seen, nothing to say".
 
 use daybeat_proto::v1::{Preferences, State};
-use daybeat_runtime::{Result, topic};
+use daybeat_runtime::{Result, status::no_such, topic};
 
 use crate::{
     ledger::Clerk,
     policy::{observe, release, view::View},
-    reading::no_such,
 };
 
 /// How many deliveries a "seen" that names none covers.

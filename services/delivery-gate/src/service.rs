@@ -1,38 +1,32 @@
 //! The gRPC face of the gate: who may make each call.
 
 use daybeat_proto::{
-    records::v1::{Desk, StoredDelivery, StoredMessage},
+    records::v1::StoredDelivery,
     v1::{
         Action, ActionPage, Actions, Audit, AuditRequest, ById, ChannelResults, ChannelTest,
         Delivery, DeliveryPage, Erasure, HeldCounts, Inbox, Link, LinkRequest, Message, Messages,
         Nothing, Page, PersonIds, PersonPage, PersonSince, PersonalData, PersonalPage, Preferences,
-        Queue, Rule, Secret, SeenRequest, Sender, ShadowRequest, ShadowSummary, SnoozeRequest,
-        State, Story, Submission, Tool, ToolCall, Tools, TopicRequest,
-        delivery_gate_server::DeliveryGate,
+        Queue, Secret, SeenRequest, Sender, ShadowRequest, ShadowSummary, SnoozeRequest, Story,
+        Submission, Tool, ToolCall, Tools, TopicRequest, delivery_gate_server::DeliveryGate,
     },
 };
 use daybeat_runtime::{
     Caller, Result,
     input::{MAX_LABEL, check_id, check_size},
     personal,
+    status::no_such,
 };
 use tonic::{Request, Response, Status};
 
 use crate::{
     gate::Gate,
-    ledger::{DELIVERIES, MESSAGES},
-    policy::{admit::submission, observe, time::micros, view::View},
-    reading::{Found, no_such},
+    ledger::DELIVERIES,
+    policy::{admit::submission, observe, story::Found, time::micros},
     seen,
+    wishes::Wish,
 };
 
 type Reply<T> = Result<Response<T>>;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Wish {
-    Withdraw,
-    Release,
-}
 
 #[tonic::async_trait]
 impl DeliveryGate for Gate {
@@ -120,25 +114,30 @@ impl DeliveryGate for Gate {
 
     async fn snooze(&self, request: Request<SnoozeRequest>) -> Reply<Preferences> {
         let (caller, SnoozeRequest { id, until }) = Caller::of(request)?;
-        self.prefer(&caller, &id, &|desk| {
+        check_own(&caller, &id)?;
+        self.prefer(&id, &|desk| {
             desk.snoozed_until = micros(until);
             Ok(())
         })
         .await
+        .map(Response::new)
     }
 
     async fn mute(&self, request: Request<TopicRequest>) -> Reply<Preferences> {
         let (caller, TopicRequest { id, topic }) = Caller::of(request)?;
-        self.prefer(&caller, &id, &|desk| observe::mute(desk, &topic)).await
+        check_own(&caller, &id)?;
+        self.prefer(&id, &|desk| observe::mute(desk, &topic)).await.map(Response::new)
     }
 
     async fn unmute(&self, request: Request<TopicRequest>) -> Reply<Preferences> {
         let (caller, TopicRequest { id, topic }) = Caller::of(request)?;
-        self.prefer(&caller, &id, &|desk| {
+        check_own(&caller, &id)?;
+        self.prefer(&id, &|desk| {
             desk.muted_topics.retain(|muted| *muted != topic);
             Ok(())
         })
         .await
+        .map(Response::new)
     }
 
     async fn mark_seen(&self, request: Request<SeenRequest>) -> Reply<Preferences> {
@@ -249,24 +248,14 @@ impl DeliveryGate for Gate {
     async fn put_sender(&self, request: Request<Sender>) -> Reply<Sender> {
         let (caller, sender) = Caller::of(request)?;
         caller.require_service()?;
-        check_id("id", &sender.id)?;
-        let stored = self.senders.update(&sender.id, |txn| {
-            txn.record.sender = Some(Sender { over_escalating: false, ..sender.clone() });
-            let over_escalating = txn.now.as_microsecond() < txn.record.flagged_until;
-            Box::pin(async move { Ok(over_escalating) })
-        });
-        let over_escalating = stored.await?;
-        Ok(Response::new(Sender { over_escalating, ..sender }))
+        self.save_sender(sender).await.map(Response::new)
     }
 
     async fn delete_sender(&self, request: Request<ById>) -> Reply<Nothing> {
         let (caller, ById { id }) = Caller::of(request)?;
         caller.require_service()?;
-        let deleted = self.senders.update(&id, |txn| {
-            txn.delete_record();
-            Box::pin(async { Ok(Nothing {}) })
-        });
-        deleted.await.map(Response::new)
+        self.senders.delete(&id).await?;
+        Ok(Response::new(Nothing {}))
     }
 }
 
@@ -285,57 +274,6 @@ impl Gate {
         } else {
             Err(no_such("message", &id))
         }
-    }
-
-    /// Asking twice is no error, so that a caller can retry.
-    async fn grant(&self, wish: Wish, found: &Found) -> Result<Message> {
-        let id = &found.id;
-        self.at_desk(&submission(&found.message).to, |clerk| {
-            Box::pin(async move {
-                if let Some(mut message) = clerk.txn.get::<StoredMessage>(MESSAGES, id).await?
-                    && clerk.take_held(id, &mut message).await?
-                {
-                    match wish {
-                        Wish::Withdraw => {
-                            clerk.end(id, &mut message, State::Withdrawn, Rule::Withdrawn)
-                        }
-                        Wish::Release => clerk.release_early(id, &mut message).await?,
-                    }
-                    clerk.txn.put(MESSAGES, id, &message);
-                }
-                Ok(())
-            })
-        })
-        .await?;
-        let message = self.describe_one(self.find(id).await?).await?;
-        match (wish, message.state()) {
-            (Wish::Withdraw, State::Withdrawn)
-            | (Wish::Release, State::Sending | State::Delivered) => Ok(message),
-            _ => Err(Status::aborted(format!("the message is not held: {}", message.explanation))),
-        }
-    }
-
-    async fn prefer(
-        &self,
-        caller: &Caller,
-        person: &str,
-        change: &(dyn Fn(&mut Desk) -> Result<()> + Sync),
-    ) -> Reply<Preferences> {
-        check_own(caller, person)?;
-        let changed = self.at_desk(person, |clerk| {
-            Box::pin(async move {
-                if matches!(clerk.view, View::Missing) {
-                    return Err(no_such("person", person));
-                }
-                change(clerk.desk())?;
-                clerk.catch_up().await?;
-                clerk.nudge_outstanding().await?;
-                Ok(observe::preferences(&clerk.txn.record, clerk.now))
-            })
-        });
-        let preferences = changed.await?;
-        self.nudge_docket(person).await?;
-        Ok(Response::new(preferences))
     }
 }
 

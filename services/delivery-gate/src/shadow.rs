@@ -1,13 +1,10 @@
 //! Shadow mode: sending at once, keeping what the gate would have done, and summing that up.
 
-use std::collections::{BTreeMap, VecDeque};
-
 use daybeat_proto::{
     records::v1::{Class, Lane, ShadowEntry, StoredMessage},
-    v1::{Rule, RuleCount, Shadow, ShadowRequest, ShadowSummary, Urgency},
+    v1::{Rule, Shadow, ShadowRequest, ShadowSummary, Urgency},
 };
 use daybeat_runtime::{Caller, Result};
-use jiff::SignedDuration;
 
 use crate::{
     gate::Gate,
@@ -18,8 +15,6 @@ use crate::{
         time::{Micros, micros},
     },
 };
-
-const EXAMPLES: usize = 20;
 
 pub fn entry(agent: &str, to: &str, shadow: &Shadow, is_action: bool, at: Micros) -> ShadowEntry {
     let shadow = Some(Shadow { explanation: String::new(), ..shadow.clone() });
@@ -59,60 +54,11 @@ impl Gate {
     ) -> Result<ShadowSummary> {
         self.visible_sender(caller, &asked.id).await?;
         let since = micros(asked.since);
-        let wanted = |entry: &ShadowEntry| entry.agent == asked.id && entry.at >= since;
-        let (mut tally, mut token) = (Tally::default(), Some(String::new()));
-        while let Some(from) = token {
-            let (entries, next) = self.runtime.scan(SHADOWS, &from, usize::MAX, wanted).await?;
-            entries.into_iter().for_each(|(id, entry)| tally.add(id, entry));
-            token = Some(next).filter(|next| !next.is_empty());
+        let wanted = |(_, entry): &(_, ShadowEntry)| entry.agent == asked.id && entry.at >= since;
+        let (mut tally, mut cursor) = (shadow::Tally::default(), 0);
+        while let Some(entries) = self.runtime.next_rows(SHADOWS, &mut cursor).await? {
+            entries.into_iter().filter(wanted).for_each(|(id, entry)| tally.add(id, entry));
         }
         Ok(tally.finish())
-    }
-}
-
-#[derive(Default)]
-struct Tally {
-    summary: ShadowSummary,
-    rules: BTreeMap<i32, u32>,
-    latest: VecDeque<String>,
-    waits: i32,
-    waited: SignedDuration,
-    longest: SignedDuration,
-}
-
-impl Tally {
-    fn add(&mut self, id: String, entry: ShadowEntry) {
-        let (shadow, summary) = (entry.shadow.unwrap_or_default(), &mut self.summary);
-        *self.rules.entry(shadow.rule).or_default() += 1;
-        if entry.is_action {
-            summary.actions += 1;
-        } else {
-            let goes = !shadow.held || shadow.deliver_at.is_some();
-            summary.messages += 1;
-            summary.deliveries += u32::from(goes && !shadow.merged && shadow.rule() != Rule::Muted);
-        }
-        if shadow.held {
-            summary.held += 1;
-            self.latest.push_front(id);
-            self.latest.truncate(EXAMPLES);
-        }
-        if shadow.deliver_at.is_some() {
-            let wait = SignedDuration::from_micros(micros(shadow.deliver_at) - entry.at);
-            self.waits += 1;
-            (self.waited, self.longest) = (self.waited + wait, self.longest.max(wait));
-        }
-    }
-
-    fn finish(self) -> ShadowSummary {
-        let mut rules: Vec<_> =
-            self.rules.into_iter().map(|(rule, count)| RuleCount { rule, count }).collect();
-        rules.sort_by_key(|each| std::cmp::Reverse(each.count));
-        ShadowSummary {
-            rules,
-            mean_wait: self.waited.checked_div(self.waits).map(Into::into),
-            longest_wait: (self.waits > 0).then(|| self.longest.into()),
-            latest_held: self.latest.into(),
-            ..self.summary
-        }
     }
 }

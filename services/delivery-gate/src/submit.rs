@@ -4,14 +4,7 @@ use daybeat_proto::{
     records::v1::{Collapse, StoredMessage},
     v1::{Message, Rule, Sender, Shadow, State, Submission, Urgency},
 };
-use daybeat_runtime::{
-    Caller, Result,
-    access::{DAYBEAT, EVERYONE},
-    id,
-    input::{check_id, invalid},
-    telemetry, topic,
-};
-use tonic::Status;
+use daybeat_runtime::{Caller, Result, id, input::invalid, telemetry, topic};
 
 use crate::{
     audit,
@@ -19,12 +12,11 @@ use crate::{
     ledger::{AUDIT, COLLAPSE_KEYS, Clerk, MESSAGES, collapse_key},
     policy::{
         admit::{self, submission},
-        escalation,
         explain::Explainer,
         grants, observe, oncall,
+        story::{Found, describe},
         time::micros,
     },
-    reading::{Found, describe, no_such},
 };
 
 #[derive(Default)]
@@ -38,29 +30,13 @@ struct Taken {
 }
 
 impl Gate {
-    pub async fn sender(&self, agent: &str) -> Result<Option<Sender>> {
-        if agent == DAYBEAT {
-            return Ok(Some(Sender {
-                id: agent.to_owned(),
-                may_speak_to: vec![EVERYONE.to_owned()],
-                ..Sender::default()
-            }));
-        }
-        let stored = self.senders.get(agent).await?;
-        Ok(stored.and_then(|stored| {
-            Some(Sender { over_escalating: self.now() < stored.flagged_until, ..stored.sender? })
-        }))
-    }
-
     pub async fn submit(&self, caller: &Caller, mut submission: Submission) -> Result<Message> {
         let sender = self.authorise(caller, &mut submission).await?;
         admit::check(&mut submission)?;
         let dry_run = std::mem::take(&mut submission.dry_run);
         let is_page = oncall::rotation(&submission.to).is_some();
-        let id = match submission.idempotency_key.as_str() {
-            "" => id::fresh("msg", self.runtime.now()),
-            key => id::derived("msg", &[&submission.agent, key]),
-        };
+        let id =
+            id::of_key("msg", &submission.agent, &submission.idempotency_key, self.runtime.now());
         let waking_hours = sender.waking_hours && sender.owner == submission.to;
         let message = StoredMessage {
             submission: Some(submission),
@@ -113,30 +89,6 @@ impl Gate {
         Ok(verdict)
     }
 
-    /// Someone else's agent reads as absent.
-    pub async fn visible_sender(&self, caller: &Caller, agent: &str) -> Result<Sender> {
-        check_id("id", agent)?;
-        let may_see = |sender: &Sender| {
-            caller.reads_everything() || caller.is_agent(agent) || caller.is_person(&sender.owner)
-        };
-        self.sender(agent).await?.filter(may_see).ok_or_else(|| no_such("agent", agent))
-    }
-
-    /// The agent that the caller acts as, which its own token may leave out.
-    pub async fn speaker(&self, caller: &Caller, agent: &mut String, deed: &str) -> Result<Sender> {
-        caller.require(caller.is_admin() || caller.agent().is_some(), deed)?;
-        if let Some(own) = caller.agent() {
-            if agent.is_empty() {
-                own.clone_into(agent);
-            }
-            caller.require(agent == own, "speak as another agent")?;
-        }
-        check_id("agent", agent)?;
-        let unknown =
-            || Status::not_found(format!("agent: there is no agent {agent:?}; add it first"));
-        self.sender(agent).await?.ok_or_else(unknown)
-    }
-
     /// Fills in the agent and recipient that the caller left out, and checks that it may speak so.
     async fn authorise(&self, caller: &Caller, submission: &mut Submission) -> Result<Sender> {
         let sender = self.speaker(caller, &mut submission.agent, "send messages").await?;
@@ -158,33 +110,6 @@ impl Gate {
             return Err(invalid("late", "goes with requested_at"));
         }
         Ok(sender)
-    }
-
-    /// The message is already safe, so a failure here is only logged.
-    async fn count_critical(&self, verdict: &mut Message, allowance: Option<u32>) {
-        metrics::counter!("daybeat_critical_messages_total").increment(1);
-        let Some(allowance) = allowance.filter(|_| verdict.agent != DAYBEAT) else { return };
-        let counted = self.senders.update(&verdict.agent, |txn| {
-            let flagged = txn.exists()
-                && escalation::note_critical(&mut txn.record, allowance, txn.now.as_microsecond());
-            Box::pin(async move { Ok(flagged) })
-        });
-        match counted.await {
-            Ok(false) => {}
-            Ok(true) => {
-                metrics::counter!("daybeat_over_escalations_total").increment(1);
-                tracing::warn!(agent = verdict.agent, "an agent is over-escalating");
-                verdict.explanation += &format!(
-                    "; {} is flagged for over-escalating, with more than {allowance} critical messages in an hour",
-                    verdict.agent
-                );
-            }
-            Err(error) => tracing::warn!(
-                agent = verdict.agent,
-                error = error.message(),
-                "cannot count a critical message"
-            ),
-        }
     }
 }
 
@@ -254,12 +179,8 @@ async fn take(
 }
 
 async fn collapse(clerk: &mut Clerk<'_, '_>, id: &str, key: &str) -> Result<()> {
-    if let Some(Collapse { message: older_id }) = clerk.txn.get(COLLAPSE_KEYS, key).await?
-        && let Some(mut older) = clerk.txn.get::<StoredMessage>(MESSAGES, &older_id).await?
-        && clerk.take_held(&older_id, &mut older).await?
-    {
-        clerk.end(&older_id, &mut older, State::Withdrawn, Rule::Collapsed);
-        clerk.txn.put(MESSAGES, &older_id, &older);
+    if let Some(Collapse { message: older }) = clerk.txn.get(COLLAPSE_KEYS, key).await? {
+        clerk.withdraw(&older, Rule::Collapsed).await?;
     }
     clerk.txn.put(COLLAPSE_KEYS, key, &Collapse { message: id.to_owned() });
     Ok(())

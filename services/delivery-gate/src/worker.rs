@@ -1,52 +1,33 @@
-//! Timers and events: looking at desks again, and making attempts at deliveries.
+//! Making attempts at deliveries.
 
 use std::{sync::Arc, time::Duration};
 
 use daybeat_proto::{
-    records::v1::{Desk, Progress, StoredDelivery},
-    v1::{Channel, Event, State},
+    records::v1::{Desk, StoredDelivery},
+    v1::{Channel, State},
 };
-use daybeat_runtime::{Result, telemetry, topic};
-use futures::future::try_join_all;
+use daybeat_runtime::{INBOX, Result, telemetry, topic};
 use tracing::Instrument;
 
 use crate::{
     channels::{self, Parcel},
     gate::Gate,
-    ledger::{Clerk, DELIVERIES, DESKS},
+    ledger::{Clerk, DELIVERIES},
     policy::{
-        admit::INBOX,
-        attempt::{self, Setback, Step},
+        attempt::{self, CLAIM_MARGIN, Outcome, Setback, Step},
         release,
-        time::{Micros, SECOND},
         view::View,
     },
 };
 
-/// Few, since a critical message shares the processor and the next commit with all that are under way.
-const DESK_SLOTS: usize = 64;
 /// Many more than one destination may use, so that a few dead ones leave room for the rest.
 const DELIVERY_SLOTS: usize = 1024;
-/// A claim outlasts the attempt's time-out by this, for the wait for a slot and the commit after.
-const CLAIM_MARGIN: Micros = 2 * SECOND;
 /// Tracing back ends keep about this many links on a span.
 const MAX_LINKS: usize = 128;
 
 pub fn register(gate: &Arc<Gate>) {
-    let runtime = &gate.runtime;
     let this = gate.clone();
-    runtime.subscribe(
-        "gate",
-        &[topic::PERSON_CHANGED, topic::PERSON_ACTIVE, topic::TEAM_CHANGED],
-        move |event| this.clone().on_event(event),
-    );
-    let this = gate.clone();
-    runtime.on_timer(DESKS, DESK_SLOTS, move |person| {
-        let gate = this.clone();
-        async move { gate.at_desk(&person, |_| Box::pin(async { Ok(()) })).await }
-    });
-    let this = gate.clone();
-    runtime.on_timer(DELIVERIES, DELIVERY_SLOTS, move |id| this.clone().attend(id));
+    gate.runtime.on_timer(DELIVERIES, DELIVERY_SLOTS, move |id| this.clone().attend(id));
 }
 
 /// What it takes to make an attempt.
@@ -56,49 +37,7 @@ struct Claimed {
     desk: Desk,
 }
 
-enum Outcome {
-    Confirmed,
-    /// A part was confirmed, and more follow.
-    Advanced(Progress),
-    Failed(Setback),
-    /// The destination had no free slot or turn, so nothing was tried.
-    Deferred,
-    /// The destination has asked to be left alone until then.
-    Paused(Micros),
-}
-
 impl Gate {
-    async fn on_event(self: Arc<Self>, event: Event) -> Result<()> {
-        if event.topic == topic::PERSON_CHANGED {
-            self.nudge_docket(&event.key).await?;
-        }
-        if event.topic != topic::TEAM_CHANGED {
-            return self.judge_again(&event.key).await;
-        }
-        self.nudge_every_docket().await?;
-        let mut cursor = 0;
-        while let Some(desks) = self.next_desks(&mut cursor).await? {
-            let busy = desks.iter().filter(|(_, desk)| {
-                !(desk.lanes.is_empty() && desk.outstanding.is_empty() && desk.put_off.is_empty())
-            });
-            try_join_all(busy.map(|(person, _)| self.judge_again(person))).await?;
-        }
-        Ok(())
-    }
-
-    async fn judge_again(&self, person: &str) -> Result<()> {
-        self.at_desk(person, |clerk| {
-            Box::pin(async move {
-                // The event is tried again, or the desk would keep an old copy of the profile.
-                if matches!(clerk.view, View::Unreachable) {
-                    return Err(tonic::Status::unavailable("presence-tracker does not answer"));
-                }
-                clerk.nudge_outstanding().await
-            })
-        })
-        .await
-    }
-
     async fn attend(self: Arc<Self>, id: String) -> Result<()> {
         let stored = self.runtime.get::<StoredDelivery>(DELIVERIES, &id).await?;
         let Some(StoredDelivery { to, .. }) =
@@ -191,6 +130,13 @@ impl Gate {
 async fn claim(clerk: &mut Clerk<'_, '_>, id: &str, shared: bool) -> Result<Option<Claimed>> {
     let stored = clerk.delivery(id).await?.filter(|stored| stored.state() == State::Sending);
     let Some(mut delivery) = stored else { return Ok(None) };
+    if matches!(clerk.view, View::Missing) && !clerk.txn.exists() {
+        // Its person was removed so long ago that their desk has aged out, and it is to follow.
+        let created_at = delivery.created_at;
+        release::finish(&mut Desk::default(), &mut delivery, State::Expired, created_at);
+        clerk.amend(&delivery);
+        return Ok(None);
+    }
     let (now, expires) = (clerk.now, delivery.lanes.iter().any(|lane| lane.expires));
     if shared && now < delivery.claimed_until {
         clerk.store(&delivery, delivery.claimed_until);
@@ -245,26 +191,14 @@ async fn record(clerk: &mut Clerk<'_, '_>, claimed: &Claimed, outcome: &Outcome)
     let now = clerk.now;
     let is_ours = (delivery.claimed_until, delivery.failures)
         == (claimed.delivery.claimed_until, claimed.delivery.failures);
-    match outcome {
-        Outcome::Confirmed => {
-            delivery.channel.clone_from(&claimed.channel.name);
-            release::finish(clerk.desk(), &mut delivery, State::Delivered, now);
-        }
-        // The claim ran out and another replica has taken over, or this outcome is stored already.
-        _ if !is_ours => return Ok(()),
-        Outcome::Failed(setback) => {
-            if clerk.txn.record.guest.is_some() && (setback.permanent || setback.gone) {
-                clerk.txn.publish(topic::DELIVERY_REFUSED, release::id(&delivery));
-            }
-            attempt::note_failure(&mut delivery, clerk.desk(), &claimed.channel, setback, now)
-        }
-        Outcome::Advanced(progress) => attempt::note_progress(&mut delivery, progress, now),
-        Outcome::Deferred => attempt::defer(&mut delivery, now),
-        Outcome::Paused(until) => attempt::postpone(&mut delivery, *until),
+    // The claim ran out and another replica has taken over, or this outcome is stored already.
+    if !is_ours && !matches!(outcome, Outcome::Confirmed) {
+        return Ok(());
     }
-    if matches!(outcome, Outcome::Failed(_) | Outcome::Paused(_)) {
-        attempt::note_wait(&delivery, clerk.desk(), now);
+    if clerk.txn.record.guest.is_some() && outcome.is_refusal() {
+        clerk.txn.publish(topic::DELIVERY_REFUSED, release::id(&delivery));
     }
+    attempt::note_outcome(&mut delivery, clerk.desk(), &claimed.channel, outcome, now);
     let look = attempt::next_look(&delivery, &clerk.txn.record, now);
     clerk.store(&delivery, look);
     Ok(())

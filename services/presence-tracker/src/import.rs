@@ -1,17 +1,15 @@
 //! Importing people from CSV: every row is tried before any is stored.
 
-use std::collections::HashMap;
-
 use daybeat_proto::v1::{PeopleImport, Person};
 use daybeat_runtime::input::{check_size, invalid};
+use daybeat_runtime::status::is_refusal;
 use daybeat_runtime::store::decode;
 use daybeat_runtime::{Caller, Result, Timer, id};
 use futures::future::join_all;
 use jiff::SignedDuration;
-use tonic::{Code, Status};
 
 use crate::people::{Outcome, Saving};
-use crate::policy::profile::{self, alias_key, mail_alias};
+use crate::policy::profile::{self, mail_alias};
 use crate::policy::sheet::{self, Fault, Row};
 use crate::tracker::{MAX_UPLOAD, PEOPLE, Tracker};
 
@@ -27,16 +25,15 @@ impl Tracker {
         let sheet = sheet::read(csv).map_err(|problem| invalid("csv", problem))?;
         let mut faults = sheet.faults;
         let mut saved = self.save_rows(&sheet.rows, Saving::Rehearse, &mut faults).await?;
-        faults.extend(clashes(&saved));
+        faults.extend(sheet::clashes(saved.iter().map(|it| (it.line, &it.person))));
         refuse("nothing was imported", faults)?;
 
         if !dry_run {
             // More people than one commit holds cannot be stored at once, so the file is stored first.
             let key = id::fresh("import", self.runtime.now());
-            let pending = self.imports.update(&key, |txn| {
+            let pending = self.imports.edit(&key, |txn| {
                 csv.clone_into(&mut txn.record.csv);
                 txn.timer = Some(Timer::at(txn.now + RESUME_AFTER));
-                Box::pin(async { Ok(()) })
             });
             pending.await?;
             saved = self.finish_import(&key).await?;
@@ -70,11 +67,7 @@ impl Tracker {
         let pending = self.imports.get(key).await?.unwrap_or_default();
         let (rows, mut faults) = (sheet::read(&pending.csv).unwrap_or_default().rows, Vec::new());
         let saved = self.save_rows(&rows, Saving::Store, &mut faults).await?;
-        let done = self.imports.update(key, |txn| {
-            txn.delete_record();
-            Box::pin(async { Ok(()) })
-        });
-        done.await?;
+        self.imports.delete(key).await?;
         refuse(
             "someone changed these people during the import, so only the other rows were stored",
             faults,
@@ -132,22 +125,6 @@ struct Saved {
     line: usize,
     person: Person,
     outcome: Outcome,
-}
-
-fn is_refusal(error: &Status) -> bool {
-    matches!(error.code(), Code::InvalidArgument | Code::AlreadyExists | Code::FailedPrecondition)
-}
-
-/// Rows that are sound by themselves, but name the same person or alias as an earlier one.
-fn clashes(rows: &[Saved]) -> Vec<Fault> {
-    let mut lines = HashMap::new();
-    let clash = |Saved { line, person, .. }: &Saved| {
-        [&person.id].into_iter().chain(&person.aliases).find_map(|name| {
-            let first = *lines.entry(alias_key(name)).or_insert(*line);
-            (first != *line).then(|| (*line, format!("{name:?} is on line {first} too; keep one")))
-        })
-    };
-    rows.iter().filter_map(clash).collect()
 }
 
 fn refuse(effect: &str, mut faults: Vec<Fault>) -> Result<()> {

@@ -5,6 +5,8 @@
 
 mod activity;
 mod calendars;
+mod channel_settings;
+mod directory;
 mod feeds;
 mod guests;
 mod import;
@@ -14,6 +16,7 @@ mod policy;
 mod privacy;
 mod rulebook;
 mod service;
+mod team;
 mod tracker;
 mod worker;
 

@@ -1,7 +1,5 @@
 //! Saving and showing rotations, and finding who is in line.
 
-use std::collections::HashMap;
-
 use daybeat_proto::records::v1::{FeedOccurrence, FeedRecord};
 use daybeat_proto::v1::{OnCall, Rotation};
 use daybeat_runtime::{Caller, Result};
@@ -10,13 +8,10 @@ use jiff::Timestamp;
 use crate::feeds;
 use crate::policy::feed;
 use crate::policy::occurrences::instant;
-use crate::policy::profile::{alias_key, mail_alias, other_names};
+use crate::policy::profile::mail_alias;
 use crate::policy::rotation::{self, Place, VACANT};
 use crate::rulebook::Rulebook;
 use crate::tracker::{Tracker, terms_of};
-
-/// The people who go by each name or mail address. It is made only when aliases do not suffice.
-type Directory = Option<HashMap<String, Vec<String>>>;
 
 impl Tracker {
     pub async fn save_rotation(&self, caller: &Caller, given: Rotation) -> Result<Rotation> {
@@ -51,14 +46,14 @@ impl Tracker {
         let mut warnings = feed::warnings(record);
         let mut warn = |what: &str| warnings.push(format!("the rotation {}: {what}", rotation.id));
 
-        let (mut named, mut directory) = (Vec::new(), None);
+        let mut named = Vec::new();
         for place in places {
             match place {
                 Place::Person(VACANT) => warn("a turn is vacant"),
                 Place::Person(id) => named.push(id.to_owned()),
                 Place::NextShift(_) if named.is_empty() => {}
                 Place::Shift(shift) | Place::NextShift(shift) => {
-                    let people = self.people_of(shift, &mut directory).await?;
+                    let people = self.people_of(shift).await?;
                     if people.is_empty() {
                         let name = shift.attendees.first().unwrap_or(&shift.title);
                         warn(&format!(
@@ -111,11 +106,7 @@ impl Tracker {
     }
 
     /// Those whom the shift's attendees stand for, or else its title.
-    async fn people_of(
-        &self,
-        shift: &FeedOccurrence,
-        directory: &mut Directory,
-    ) -> Result<Vec<String>> {
+    async fn people_of(&self, shift: &FeedOccurrence) -> Result<Vec<String>> {
         let mut people = Vec::new();
         for names in [&shift.attendees, &rotation::names_in_title(&shift.title)] {
             for name in names {
@@ -126,33 +117,12 @@ impl Tracker {
                 people.extend(found.map(|(id, _)| id));
             }
             if people.is_empty() && !names.is_empty() {
-                let directory = match directory {
-                    Some(directory) => directory,
-                    None => directory.insert(self.directory().await?),
-                };
-                let holders = names.iter().filter_map(|name| directory.get(&alias_key(name)));
-                // A name that two people share stands for neither.
-                people.extend(holders.filter(|ids| ids.len() == 1).flatten().cloned());
+                people = self.directory.people(&self.runtime, names).await?;
             }
             if !people.is_empty() {
                 break;
             }
         }
         Ok(people)
-    }
-
-    async fn directory(&self) -> Result<HashMap<String, Vec<String>>> {
-        let (mut directory, mut cursor) = (HashMap::<_, Vec<_>>::new(), 0);
-        while let Some(people) = self.next_people(&mut cursor).await? {
-            for person in people {
-                for name in other_names(&person.record.identity.unwrap_or_default()) {
-                    let holders = directory.entry(alias_key(name)).or_default();
-                    if holders.len() < 2 && !holders.contains(&person.id) {
-                        holders.push(person.id.clone());
-                    }
-                }
-            }
-        }
-        Ok(directory)
     }
 }

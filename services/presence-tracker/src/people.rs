@@ -1,8 +1,9 @@
-//! Saving, showing and removing profiles and the team's settings.
+//! Saving, showing and removing profiles.
 
 use daybeat_proto::records::v1::{AliasRecord, PersonActivity, PersonRecord, UtteranceErasure};
-use daybeat_proto::v1::{Page, People, PeopleQuery, Person, Presence, ProfileChange, Team};
-use daybeat_runtime::input::page_size;
+use daybeat_proto::v1::{Page, People, PeopleQuery, Person, Presence, ProfileChange};
+use daybeat_runtime::access::EVERYONE;
+use daybeat_runtime::input::{cursor_of, page_size};
 use daybeat_runtime::store::decode;
 use daybeat_runtime::{Caller, Result, Timer, Txn, topic};
 use jiff::SignedDuration;
@@ -10,13 +11,13 @@ use prost::Message;
 use tonic::{Code, Status};
 
 use crate::activity::utterance_prefix;
+use crate::channel_settings;
 use crate::policy::profile::{self, alias_key};
 use crate::policy::terms::Terms;
-use crate::policy::{change, channels};
+use crate::policy::{change, channels, sight, time_off};
 use crate::rulebook::Rulebook;
 use crate::tracker::{
-    ALIASES, ERASURES, PEOPLE, TEAM_KEY, Tracker, cursor_of, misfit, presence_of, settle_tier,
-    terms_of, unknown_person,
+    ALIASES, ERASURES, PEOPLE, Tracker, presence_of, settle_tier, unknown_person,
 };
 
 const REMOVALS_KEY: &str = "count";
@@ -73,6 +74,7 @@ impl Tracker {
     ) -> Result<(PersonRecord, Outcome)> {
         profile::tidy(&mut person)?;
         let terms = Terms::read(&mut person, &book.team)?;
+        time_off::respell(&mut person.time_off);
         let (person, stated_terms) = profile::split(person);
         let encoded_terms = stated_terms.encode_to_vec();
 
@@ -86,8 +88,8 @@ impl Tracker {
                 let stored = txn.record.identity.take().unwrap_or_default();
                 let from_config = stored.from_config || *caller == Caller::Config;
                 let mut identity = Person { from_config, ..given.clone() };
-                channels::restore_secrets(&mut identity.channels, &stored.channels);
-                channels::check_own(&identity.channels)?;
+                sight::restore_secrets(&mut identity.channels, &stored.channels);
+                channel_settings::check_own(caller, &identity.channels, &stored.channels)?;
                 channels::check_addresses(&identity.channels, connections)?;
                 claim_names(txn, &identity).await?;
                 release_aliases(txn, &stored.aliases, &identity.aliases);
@@ -114,7 +116,11 @@ impl Tracker {
                 Ok((txn.record.clone(), outcome))
             })
         });
-        saved.await
+        let (record, outcome) = saved.await?;
+        if saving != Saving::Rehearse && !matches!(outcome, Outcome::Unchanged) {
+            self.directory.note_change();
+        }
+        Ok((record, outcome))
     }
 
     /// Returns what the keys of their utterances begin with, which are still to be erased.
@@ -138,15 +144,11 @@ impl Tracker {
                 Ok(prefix)
             })
         });
-        removed.await
+        removed.await.inspect(|_| self.directory.note_change())
     }
 
     async fn count_removal(&self) -> Result<()> {
-        let counted = self.removals.update(REMOVALS_KEY, |txn| {
-            txn.record.count += 1;
-            Box::pin(async { Ok(()) })
-        });
-        counted.await
+        self.removals.edit(REMOVALS_KEY, |txn| txn.record.count += 1).await
     }
 
     /// The whole profile with its presence, less what `caller` may not see.
@@ -165,26 +167,44 @@ impl Tracker {
                 ..Presence::default()
             },
         );
-        let mut person = profile::join(identity, decode(PEOPLE, &record.terms)?);
-        person.channels.iter_mut().for_each(|channel| channels::hide(channel, caller.is_admin()));
-        person.presence = Some(presence);
-        Ok(person)
+        let person = profile::join(identity, decode(PEOPLE, &record.terms)?);
+        Ok(sight::show_person(caller, Person { presence: Some(presence), ..person }))
     }
 
     pub async fn page_of_people(&self, caller: &Caller, page: Page) -> Result<People> {
-        let mut cursor = cursor_of(&page.page_token)?;
-        let book = self.rulebook().await?;
-        let (mut people, mut last_shown) = (Vec::new(), cursor);
-        while let Some(listed) = self.next_people(&mut cursor).await? {
-            for person in listed.into_iter().filter(|person| caller.sees(&person.id)) {
-                if people.len() == page_size(page.page_size) {
-                    return Ok(People { people, next_page_token: last_shown.to_string() });
-                }
-                people.push(self.show(caller, &book, person.record)?);
-                last_shown = person.cursor;
+        let (token, size) = (&page.page_token, page_size(page.page_size));
+        let (records, next_page_token) = match caller {
+            Caller::Person(id) => self.page_among(vec![id], token, size).await?,
+            Caller::Agent { people, .. } if !caller.speaks_to(EVERYONE) => {
+                self.page_among(people.iter().collect(), token, size).await?
             }
+            _ => {
+                let (rows, next) = self.runtime.scan(PEOPLE, token, size, |_| true).await?;
+                (rows.into_iter().map(|(_, record)| record).collect(), next)
+            }
+        };
+        let book = self.rulebook().await?;
+        let people = records.into_iter().map(|record| self.show(caller, &book, record));
+        Ok(People { people: people.collect::<Result<_>>()?, next_page_token })
+    }
+
+    /// A page of those who have one of `ids`, in their order. Its token counts the ids gone through.
+    async fn page_among(
+        &self,
+        mut ids: Vec<&String>,
+        token: &str,
+        size: usize,
+    ) -> Result<(Vec<PersonRecord>, String)> {
+        ids.sort_unstable();
+        ids.dedup();
+        let mut records = Vec::new();
+        for (place, id) in ids.into_iter().enumerate().skip(cursor_of(token)? as usize) {
+            if records.len() == size {
+                return Ok((records, place.to_string()));
+            }
+            records.extend(self.people.get(id).await?);
         }
-        Ok(People { people, next_page_token: String::new() })
+        Ok((records, String::new()))
     }
 
     /// With no text it reads one page of people and no more.
@@ -211,45 +231,6 @@ impl Tracker {
         }
         Ok(People { people, next_page_token: String::new() })
     }
-
-    pub async fn save_team(&self, caller: &Caller, mut team: Team) -> Result<Team> {
-        channels::check_team(&mut team, &self.team.get(TEAM_KEY).await?.unwrap_or_default())?;
-        let proposed = Rulebook::new(0, &mut team, Default::default())?;
-        let mut cursor = 0;
-        while let Some(listed) = self.next_people(&mut cursor).await? {
-            for person in listed {
-                // The config file saves its team first, and then saves or removes its own people.
-                let from_config =
-                    person.record.identity.as_ref().is_some_and(|identity| identity.from_config);
-                if !(from_config && *caller == Caller::Config) {
-                    terms_of(&proposed, &person.id, &person.record)?;
-                    let own = person.record.identity.unwrap_or_default().channels;
-                    channels::check_addresses(&own, &team.connections)
-                        .map_err(|problem| misfit(&person.id, &problem))?;
-                }
-            }
-        }
-        let team = &team;
-        let saved = self.team.update(TEAM_KEY, |txn| {
-            Box::pin(async move {
-                if txn.record != *team {
-                    txn.record.clone_from(team);
-                    txn.publish(topic::TEAM_CHANGED, TEAM_KEY);
-                }
-                Ok(())
-            })
-        });
-        saved.await?;
-        Ok(show_team(caller, proposed.team.shown))
-    }
-}
-
-/// Only Daybeat's own services get the secrets of connections.
-pub fn show_team(caller: &Caller, mut team: Team) -> Team {
-    if *caller != Caller::Service {
-        team.connections.values_mut().for_each(|each| channels::hide(each, caller.is_admin()));
-    }
-    team
 }
 
 /// Makes sure that the person's id and aliases stand for nobody else.

@@ -3,7 +3,7 @@
 use daybeat_calendar::Period;
 use daybeat_proto::records::v1::{FeedRecord, UtteranceRecord};
 use daybeat_proto::v1::{self, Activity, CalendarKind, PresenceExport, Rotation};
-use daybeat_runtime::input::{MAX_REQUEST, bad_page_token};
+use daybeat_runtime::input::{MAX_REQUEST, bad_page_token, cursor_of};
 use daybeat_runtime::store::decode;
 use daybeat_runtime::{Caller, Result};
 use prost::Message;
@@ -12,9 +12,9 @@ use tonic::Status;
 use crate::activity::{utterance_keys, utterance_prefix};
 use crate::calendars;
 use crate::policy::activity::active_half_hours;
+use crate::policy::feed::leave;
 use crate::policy::occurrences::period_of;
-use crate::policy::rotation::VACANT;
-use crate::tracker::{Tracker, UTTERANCES, cursor_of};
+use crate::tracker::{Tracker, UTTERANCES};
 
 /// Each can take a copy with it, and a change holds 500 writes.
 const UTTERANCES_AT_ONCE: u64 = 200;
@@ -141,22 +141,6 @@ impl Tracker {
             .filter(names)
             .collect())
     }
-}
-
-/// Takes a person out of a calendar or rotation, and says whether it is still of use to anyone.
-fn leave(record: &mut FeedRecord, id: &str) -> bool {
-    if let Some(rotation) = &mut record.rotation {
-        rotation.overrides.retain(|cover| cover.person != id);
-        rotation
-            .members
-            .iter_mut()
-            .filter(|member| *member == id)
-            .for_each(|turn| *turn = VACANT.into());
-    }
-    record.calendar.as_mut().is_none_or(|calendar| {
-        let was_named = calendar.people.extract_if(.., |person| person == id).count() > 0;
-        !(was_named && calendar.people.is_empty() && calendar.regions.is_empty())
-    })
 }
 
 fn time_off_in(record: &FeedRecord) -> impl Iterator<Item = v1::Period> {

@@ -13,8 +13,8 @@ use futures::future::try_join_all;
 use tonic::{Request, Response};
 
 use crate::calendars;
-use crate::people::show_team;
 use crate::policy::activity::active_half_hours;
+use crate::policy::sight::show_team;
 use crate::tracker::{Tracker, presence_of};
 
 #[async_trait::async_trait]

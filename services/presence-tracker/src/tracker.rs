@@ -6,13 +6,14 @@ use daybeat_proto::records::v1::{
     AliasRecord, PendingImport, PersonRecord, RemovalsRecord, UtteranceErasure,
 };
 use daybeat_proto::v1::{Outlook, Presence, Recipient, Team};
-use daybeat_runtime::input::{MAX_LABEL, bad_page_token, excerpt};
+use daybeat_runtime::input::{MAX_LABEL, excerpt};
 use daybeat_runtime::store::decode;
 use daybeat_runtime::{Records, Result, Runtime, Table, Timer, Txn, topic};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tonic::Status;
 
+use crate::directory::Directory;
 use crate::feeds::Shelf;
 use crate::policy::profile::alias_key;
 use crate::policy::terms::Terms;
@@ -34,8 +35,6 @@ pub const TEAM_KEY: &str = "team";
 
 /// The largest calendar or CSV file in a request. It must fit one row.
 pub const MAX_UPLOAD: usize = 900 << 10;
-/// Rows read at a time by a walk over everyone.
-const PAGE: usize = 500;
 
 pub struct Tracker {
     pub runtime: Runtime,
@@ -46,15 +45,10 @@ pub struct Tracker {
     pub rotations: Shelf,
     pub erasures: Records<UtteranceErasure>,
     pub imports: Records<PendingImport>,
+    pub directory: Directory,
     rulebook: Mutex<Option<Arc<Rulebook>>>,
     /// Lets one call make a new rulebook while the others wait for it.
     renewing: tokio::sync::Mutex<()>,
-}
-
-pub struct ListedPerson {
-    pub id: String,
-    pub record: PersonRecord,
-    pub cursor: u64,
 }
 
 impl Tracker {
@@ -68,6 +62,7 @@ impl Tracker {
             rotations: Shelf::new(runtime, ROTATIONS, "rotation"),
             erasures: Records::new(runtime, ERASURES),
             imports: Records::new(runtime, IMPORTS),
+            directory: Directory::default(),
             rulebook: Mutex::default(),
             renewing: tokio::sync::Mutex::default(),
         }
@@ -114,21 +109,6 @@ impl Tracker {
 
     pub async fn person(&self, id: &str) -> Result<PersonRecord> {
         self.people.get(id).await?.ok_or_else(|| unknown_person(id))
-    }
-
-    /// The next people after `cursor`, which it moves on; `None` once there are no more.
-    pub async fn next_people(&self, cursor: &mut u64) -> Result<Option<Vec<ListedPerson>>> {
-        let rows = self.runtime.store().list(PEOPLE, *cursor, PAGE).await?;
-        let Some(last) = rows.last() else { return Ok(None) };
-        *cursor = last.cursor;
-        let people = rows.into_iter().map(|listed| {
-            Ok(ListedPerson {
-                record: decode(PEOPLE, &listed.row.value)?,
-                id: listed.key,
-                cursor: listed.cursor,
-            })
-        });
-        people.collect::<Result<_>>().map(Some)
     }
 
     pub async fn outlook(&self, id: &str, instants: Vec<Timestamp>) -> Result<Outlook> {
@@ -181,12 +161,6 @@ impl Tracker {
             guest_problem: String::new(),
         })
     }
-}
-
-/// Where a list goes on.
-pub fn cursor_of(page_token: &str) -> Result<u64> {
-    let cursor = if page_token.is_empty() { Some(0) } else { page_token.parse::<i64>().ok() };
-    cursor.and_then(|at| u64::try_from(at).ok()).ok_or_else(bad_page_token)
 }
 
 pub fn year_of(instant: Timestamp) -> i16 {

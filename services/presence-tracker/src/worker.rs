@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use daybeat_calendar::Region;
-use daybeat_proto::records::v1::UtteranceRecord;
+use daybeat_proto::records::v1::{PersonRecord, UtteranceRecord};
 use daybeat_proto::v1::{Person, Tier};
 use daybeat_runtime::history::{Fate, Sweeper};
 use daybeat_runtime::store::decode;
@@ -93,8 +93,8 @@ async fn review(tracker: Arc<Tracker>, id: String) -> Result<()> {
 /// New settings can move anyone's tier or timer.
 async fn review_everyone(tracker: Arc<Tracker>) -> Result<()> {
     let mut cursor = 0;
-    while let Some(people) = tracker.next_people(&mut cursor).await? {
-        try_join_all(people.into_iter().map(|person| review(tracker.clone(), person.id))).await?;
+    while let Some(people) = tracker.runtime.next_rows::<PersonRecord>(PEOPLE, &mut cursor).await? {
+        try_join_all(people.into_iter().map(|(id, _)| review(tracker.clone(), id))).await?;
     }
     Ok(())
 }
@@ -103,15 +103,15 @@ async fn count_people(tracker: Arc<Tracker>) -> Result<()> {
     let mut counts: Vec<_> = Tier::all().map(|tier| (tier, 0_u32)).collect();
     let (book, year) = (tracker.rulebook().await?, year_of(tracker.runtime.now()));
     let (mut cursor, mut unconfirmed) = (0, 0_u32);
-    while let Some(people) = tracker.next_people(&mut cursor).await? {
-        for person in &people {
-            let region = decode::<Person>(PEOPLE, &person.record.terms)?.region;
+    while let Some(people) = tracker.runtime.next_rows::<PersonRecord>(PEOPLE, &mut cursor).await? {
+        for (id, record) in &people {
+            let region = decode::<Person>(PEOPLE, &record.terms)?.region;
             let region = (!region.is_empty()).then(|| Region::parse(&region).ok()).flatten();
-            let calendars = book.team.calendars.applying_to(&person.id, region.as_ref());
+            let calendars = book.team.calendars.applying_to(id, region.as_ref());
             unconfirmed += u32::from(lacks_holidays(region.as_ref(), &calendars, year));
         }
         for (tier, count) in &mut counts {
-            *count += people.iter().filter(|person| person.record.tier() == *tier).count() as u32;
+            *count += people.iter().filter(|(_, record)| record.tier() == *tier).count() as u32;
         }
     }
     for (tier, count) in counts {
@@ -120,12 +120,9 @@ async fn count_people(tracker: Arc<Tracker>) -> Result<()> {
         } else {
             tier.name().to_lowercase()
         };
-        metrics::gauge!(description: "People by presence tier", "daybeat_people", "tier" => label)
-            .set(count);
+        metrics::gauge!("daybeat_people", "tier" => label).set(count);
     }
-    let description = "People whose holiday data ends before this year";
-    metrics::gauge!(description: description, "daybeat_people_with_unconfirmed_holidays")
-        .set(unconfirmed);
+    metrics::gauge!("daybeat_people_with_unconfirmed_holidays").set(unconfirmed);
     Ok(())
 }
 
@@ -135,7 +132,7 @@ async fn count_stale_feeds(tracker: Arc<Tracker>) -> Result<()> {
         ("calendar", book.team.calendars.by_id.values().filter(|it| it.is_failing).count()),
         ("rotation", rotations.iter().filter(|it| feed::is_failing(it)).count()),
     ] {
-        metrics::gauge!(description: "Feeds whose last refresh failed", "daybeat_feeds_stale", "kind" => kind).set(count as u32);
+        metrics::gauge!("daybeat_feeds_stale", "kind" => kind).set(count as u32);
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use daybeat_runtime::{
     Caller, Result, id,
     input::{MAX_LABEL, MAX_TEXT, check_id, check_size, invalid, page_size},
     personal,
+    status::no_such,
 };
 use serde_json::Value;
 use tonic::Status;
@@ -26,7 +27,6 @@ use crate::{
         explain::zone_of,
         grants, oncall,
     },
-    reading::no_such,
     shadow,
 };
 
@@ -46,10 +46,7 @@ impl Gate {
         given.sort_all_objects();
         asked.arguments = Some(Json::from(&given));
 
-        let id = match asked.idempotency_key.as_str() {
-            "" => id::fresh("act", self.runtime.now()),
-            key => id::derived("act", &[&asked.agent, key]),
-        };
+        let id = id::of_key("act", &asked.agent, &asked.idempotency_key, self.runtime.now());
         // A repeat is answered even if its tool has changed since.
         if let Some(first) = self.runtime.get(ACTIONS, &id).await? {
             check_repeat(&id, &first, &asked)?;

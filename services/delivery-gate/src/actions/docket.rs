@@ -78,24 +78,22 @@ impl Gate {
 
     /// Has a person's held actions judged again, since their window may have moved.
     pub async fn nudge_docket(&self, person: &str) -> Result<()> {
-        let nudged = self.dockets.update(person, |txn| {
+        let nudged = self.dockets.edit(person, |txn| {
             if txn.record.waiting > 0 {
                 txn.record.nudges += 1;
                 txn.timer = Some(Timer::at(txn.now));
             }
-            Box::pin(async { Ok(()) })
         });
         nudged.await
     }
 
     pub async fn nudge_every_docket(&self) -> Result<()> {
         // All are found first, since on NATS a nudge moves its row to the end of the walk.
-        let (mut busy, mut token) = (Vec::new(), Some(String::new()));
-        while let Some(from) = token {
-            let (found, next) =
-                self.runtime.scan(DOCKETS, &from, 1000, |it: &Docket| it.waiting > 0).await?;
-            busy.extend(found.into_iter().map(|(person, _)| person));
-            token = Some(next).filter(|next| !next.is_empty());
+        let (mut busy, mut cursor) = (Vec::new(), 0);
+        while let Some(dockets) = self.runtime.next_rows::<Docket>(DOCKETS, &mut cursor).await? {
+            busy.extend(
+                dockets.into_iter().filter(|(_, it)| it.waiting > 0).map(|(person, _)| person),
+            );
         }
         for people in busy.chunks(256) {
             try_join_all(people.iter().map(|person| self.nudge_docket(person))).await?;

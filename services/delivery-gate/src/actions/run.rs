@@ -17,6 +17,7 @@ use tracing::Instrument;
 
 use super::docket::{self, Txn};
 use crate::{
+    channels::Envelope,
     gate::{Gate, PRESENCE_DEADLINE},
     ledger::ACTIONS,
     policy::{
@@ -29,13 +30,6 @@ use crate::{
 const MAX_RESULT: usize = 16 * 1024;
 /// Bad Request, Gone and Unprocessable Content: the same call would meet the same answer.
 const REFUSALS: [u16; 3] = [400, 410, 422];
-
-#[derive(Serialize)]
-struct Envelope<'a> {
-    r#type: &'static str,
-    timestamp: Option<Timestamp>,
-    data: Data<'a>,
-}
 
 #[derive(Serialize)]
 struct Data<'a> {
@@ -198,7 +192,7 @@ async fn claim(
 
 async fn post(
     webhook: &Webhook,
-    envelope: &Envelope<'_>,
+    envelope: &Envelope<Data<'_>>,
     timeout: Duration,
 ) -> Result<Outcome, Failure> {
     let body = serde_json::to_vec(envelope).map_err(|error| error.to_string())?;

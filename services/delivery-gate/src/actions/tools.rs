@@ -8,27 +8,22 @@ use daybeat_proto::{
 use daybeat_runtime::{
     Caller, Result,
     access::EVERYONE,
-    input::{check_size, invalid, page_size},
+    input::{check_size, invalid, is_name, page_size},
     outbound, secret,
+    status::no_such,
 };
 
 use crate::{
     gate::Gate,
     ledger::TOOLS,
     policy::{arguments, grants, view},
-    reading::no_such,
 };
 
 const MAX_DESCRIPTION: usize = 4 * 1024;
 const MAX_SCHEMA: usize = 32 * 1024;
 
-/// Models' APIs take no other names for functions.
-fn is_name(id: &str) -> bool {
-    (1..=64).contains(&id.len())
-        && id.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
-}
-
 fn tidy(tool: &mut Tool) -> Result<()> {
+    // Models' APIs take no other names for functions.
     if !is_name(&tool.id) {
         return Err(invalid("id", "must be 1 to 64 ASCII letters, digits, '-' and '_'"));
     }
@@ -108,10 +103,7 @@ impl Gate {
     pub async fn remove_tool(&self, caller: &Caller, id: &str) -> Result<Nothing> {
         caller.require_admin("remove tools")?;
         self.tool(caller, id).await?;
-        let removed = self.tools.update(id, |txn| {
-            txn.delete_record();
-            Box::pin(async { Ok(Nothing {}) })
-        });
-        removed.await
+        self.tools.delete(id).await?;
+        Ok(Nothing {})
     }
 }

@@ -6,7 +6,10 @@ use daybeat_proto::{
     records::v1::Progress,
     v1::{Channel, Press, Rule},
 };
-use daybeat_runtime::{id, input::excerpt};
+use daybeat_runtime::{
+    id,
+    input::{excerpt, one_line},
+};
 
 use super::{Button, Medium, Parcel, listens, public_url};
 use crate::{
@@ -16,9 +19,9 @@ use crate::{
         digest::{self, Abridgement},
         document::{Document, largest},
         release,
+        story::Found,
         time::Micros,
     },
-    reading::Found,
 };
 
 /// Critical messages, replies and reminders that go bundled are abridged only past this many parts.
@@ -189,10 +192,10 @@ impl<'a> Letter<'a> {
         let (title, subject) = match messages.first().map(|first| submission(first)) {
             Some(asked) if self.parcel.is_bare() || digest::is_single(delivery) => {
                 let title = digest::title(asked, delivery.rule(), desk);
-                let subject = match digest::one_line(&asked.subject) {
+                let subject = match one_line(&asked.subject) {
                     subject if !subject.is_empty() => subject,
                     _ => {
-                        let opening = digest::one_line(&excerpt(&digest::spoken(asked), 60));
+                        let opening = one_line(&excerpt(&digest::spoken(asked), 60));
                         if title.is_empty() { opening } else { format!("{title}: {opening}") }
                     }
                 };

@@ -26,11 +26,11 @@ pub use destinations::Destinations;
 use letter::{Letter, Part};
 use pace::Pace;
 pub use pace::Pacer;
+pub use webhook::Envelope;
 
 use crate::{
     links::{self, Signer},
-    policy::{attempt::Setback, buttons, digest, time::Micros},
-    reading::Found,
+    policy::{attempt::Setback, buttons, digest, story::Found, time::Micros},
 };
 
 /// A digest lists this much at most, and counts the rest.

@@ -51,11 +51,10 @@ impl Pacer {
         runtime.on_timer(RESPITES, 16, move |key| {
             let respites = shared.clone();
             async move {
-                let ended = respites.update(&key, |txn| {
+                let ended = respites.edit(&key, |txn| {
                     if txn.record.until <= txn.now.as_microsecond() {
                         txn.delete_record();
                     }
-                    Box::pin(async { Ok(()) })
                 });
                 ended.await
             }
@@ -71,10 +70,9 @@ impl Pacer {
 
     pub async fn grant_respite(&self, channel: &Channel, until: Micros) -> Result<()> {
         let Some(pace) = paces(channel).into_iter().next() else { return Ok(()) };
-        let granted = self.respites.update(&pace.destination, |txn| {
+        let granted = self.respites.edit(&pace.destination, |txn| {
             txn.record.until = until.max(txn.record.until);
             txn.timer = Some(Timer::at(instant(txn.record.until)));
-            Box::pin(async { Ok(()) })
         });
         granted.await
     }

@@ -4,15 +4,14 @@ use daybeat_proto::{
     records::v1::{Desk, Lane, StoredDelivery, StoredMessage},
     v1::{Channel, ChannelResult, Rule, Submission, Urgency},
 };
-use daybeat_runtime::{Result, access::DAYBEAT, id};
+use daybeat_runtime::{Result, access::DAYBEAT, id, status::no_such};
 use futures::future::join_all;
 use tonic::Status;
 
 use super::{Parcel, kind, send};
 use crate::{
     gate::Gate,
-    policy::{admit, attempt, digest, observe, view::View},
-    reading::{Found, no_such},
+    policy::{admit, attempt, digest, observe, story::Found, view::View},
 };
 
 impl Gate {

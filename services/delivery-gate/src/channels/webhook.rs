@@ -8,18 +8,17 @@ use daybeat_runtime::outbound::{self, Failure};
 use serde::Serialize;
 
 use super::{Button, Parcel};
-use crate::{
-    policy::{admit::submission, attempt::Setback, digest, release, time::stamp},
-    reading::Found,
+use crate::policy::{
+    admit::submission, attempt::Setback, digest, release, story::Found, time::stamp,
 };
 
 const MAX_BODY: usize = 1 << 20;
 
 #[derive(Serialize)]
-struct Envelope<'a> {
-    r#type: &'static str,
-    timestamp: Option<Timestamp>,
-    data: Data<'a>,
+pub struct Envelope<T> {
+    pub r#type: &'static str,
+    pub timestamp: Option<Timestamp>,
+    pub data: T,
 }
 
 #[derive(Serialize)]
@@ -93,7 +92,7 @@ fn fitting_body(parcel: &Parcel<'_>) -> serde_json::Result<Vec<u8>> {
     }
 }
 
-fn envelope<'a>(parcel: &Parcel<'a>, members: &[&'a Found]) -> Envelope<'a> {
+fn envelope<'a>(parcel: &Parcel<'a>, members: &[&'a Found]) -> Envelope<Data<'a>> {
     let delivery = parcel.delivery;
     let (id, total) = (release::id(delivery), release::total(delivery));
     let item = |found: &&'a Found| {

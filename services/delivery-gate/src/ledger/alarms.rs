@@ -12,6 +12,8 @@ use crate::policy::time::Micros;
 const IN_RECORD: usize = 24;
 const BATCH: usize = 16;
 const PAGE: usize = 128;
+/// Among the pages that hold one instant, an alarm is looked for in this many from each end.
+const SEARCHED: usize = 4;
 
 pub fn next(desk: &Desk) -> Option<Micros> {
     let alarms = desk.alarms.as_ref()?;
@@ -68,6 +70,38 @@ pub async fn set(txn: &mut Txn<'_>, person: &str, at: Micros, message: &str) -> 
     Ok(())
 }
 
+/// Removes a message's alarm. Messages end oldest first or newest first, so it is nearly always near an
+/// end of the alarms of its instant. One that is not stays, and rings for nothing.
+pub async fn unset(txn: &mut Txn<'_>, person: &str, at: Micros, message: &str) -> Result<()> {
+    let Some(alarms) = &mut txn.record.alarms else { return Ok(()) };
+    if !remove(&mut alarms.soonest, at, message) && (1..=at).contains(&alarms.paged_from) {
+        let mut index: AlarmIndex = txn.get(ALARM_INDEXES, person).await?.unwrap_or_default();
+        let first = index.from.partition_point(|from| *from < at).saturating_sub(1);
+        let end = index.from.partition_point(|from| *from <= at);
+        let front = first..end.min(first + SEARCHED);
+        let back = front.end.max(end.saturating_sub(SEARCHED))..end;
+        for place in front.chain(back) {
+            let key = page_key(person, index.page[place]);
+            let mut page: AlarmPage = txn.get(ALARM_PAGES, &key).await?.unwrap_or_default();
+            if remove(&mut page.alarms, at, message) {
+                save_page(txn, &mut index, place, &key, &page);
+                save_index(txn, person, &index);
+                break;
+            }
+        }
+    }
+    drop_if_empty(&mut txn.record);
+    Ok(())
+}
+
+fn remove(alarms: &mut Vec<Alarm>, at: Micros, message: &str) -> bool {
+    alarms.extract_if(.., |alarm| alarm.at == at && alarm.message == message).count() > 0
+}
+
+fn drop_if_empty(desk: &mut Desk) {
+    desk.alarms.take_if(|alarms| alarms.soonest.is_empty() && alarms.paged_from == 0);
+}
+
 /// Takes the earliest alarm if it is due, and returns its message.
 pub async fn take_due(txn: &mut Txn<'_>, person: &str, now: Micros) -> Result<Option<String>> {
     let Some(due) = next(&txn.record).filter(|at| *at <= now) else { return Ok(None) };
@@ -86,7 +120,7 @@ pub async fn take_due(txn: &mut Txn<'_>, person: &str, now: Micros) -> Result<Op
         .first()
         .is_some_and(|first| first.at <= now)
         .then(|| alarms.soonest.remove(0).message);
-    txn.record.alarms.take_if(|alarms| alarms.soonest.is_empty() && alarms.paged_from == 0);
+    drop_if_empty(&mut txn.record);
     Ok(taken)
 }
 
@@ -99,17 +133,22 @@ async fn refill(txn: &mut Txn<'_>, person: &str) -> Result<()> {
         page.alarms
             .drain(..BATCH.min(page.alarms.len()))
             .for_each(|alarm| insert_sorted(soonest, alarm));
-        if let Some(next) = page.alarms.first() {
-            index.from[0] = next.at;
-            txn.put(ALARM_PAGES, &key, &page);
-        } else {
-            index.from.remove(0);
-            index.page.remove(0);
-            txn.delete(ALARM_PAGES, &key);
-        }
+        save_page(txn, &mut index, 0, &key, &page);
     }
     save_index(txn, person, &index);
     Ok(())
+}
+
+/// Stores a page that has lost alarms, or removes it if none is left.
+fn save_page(txn: &mut Txn<'_>, index: &mut AlarmIndex, place: usize, key: &str, page: &AlarmPage) {
+    if let Some(first) = page.alarms.first() {
+        index.from[place] = first.at;
+        txn.put(ALARM_PAGES, key, page);
+    } else {
+        index.from.remove(place);
+        index.page.remove(place);
+        txn.delete(ALARM_PAGES, key);
+    }
 }
 
 fn add_page(index: &mut AlarmIndex, place: usize, from: Micros) -> u32 {

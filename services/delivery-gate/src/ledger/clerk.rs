@@ -124,13 +124,36 @@ impl<'t, 'env> Clerk<'t, 'env> {
         Ok(())
     }
 
-    /// Sends a message that is in no lane, now, at the person's wish.
-    pub async fn release_early(&mut self, id: &str, message: &mut StoredMessage) -> Result<()> {
-        let mut lane = admit::lane_for(message, &self.txn.record, self.view, self.now, false);
-        if submission(message).urgency() != Urgency::Critical {
+    /// Ends a message under `rule`, if it is held.
+    pub async fn withdraw(&mut self, id: &str, rule: Rule) -> Result<()> {
+        let Some(mut message) = self.take_out(id).await? else { return Ok(()) };
+        self.end(id, &mut message, State::Withdrawn, rule);
+        self.txn.put(MESSAGES, id, &message);
+        Ok(())
+    }
+
+    /// Sends a message now, at the person's wish, if it is held.
+    pub async fn release_early(&mut self, id: &str) -> Result<()> {
+        let Some(mut message) = self.take_out(id).await? else { return Ok(()) };
+        let mut lane = admit::lane_for(&message, &self.txn.record, self.view, self.now, false);
+        if submission(&message).urgency() != Urgency::Critical {
             lane.set_class(Class::Requested);
         }
-        self.deliver_now(id, message, lane, Rule::Released).await
+        self.deliver_now(id, &mut message, lane, Rule::Released).await?;
+        self.txn.put(MESSAGES, id, &message);
+        Ok(())
+    }
+
+    /// The message, if it is held, taken out of its lane and rid of its alarm.
+    async fn take_out(&mut self, id: &str) -> Result<Option<StoredMessage>> {
+        let Some(mut message) = self.txn.get(MESSAGES, id).await? else { return Ok(None) };
+        if !self.take_held(id, &mut message).await? {
+            return Ok(None);
+        }
+        for at in admit::alarms_ahead(submission(&message), self.now) {
+            alarms::unset(self.txn, self.person, at, id).await?;
+        }
+        Ok(Some(message))
     }
 
     async fn deliver_now(
@@ -162,7 +185,7 @@ impl<'t, 'env> Clerk<'t, 'env> {
     }
 
     /// Takes a message out of its lane, and returns whether it was held.
-    pub async fn take_held(&mut self, id: &str, message: &mut StoredMessage) -> Result<bool> {
+    async fn take_held(&mut self, id: &str, message: &mut StoredMessage) -> Result<bool> {
         let Some(index) = self.txn.record.lanes.iter().position(|lane| lane.id == message.lane)
         else {
             return Ok(false);
@@ -176,7 +199,7 @@ impl<'t, 'env> Clerk<'t, 'env> {
         Ok(true)
     }
 
-    pub fn end(&mut self, id: &str, message: &mut StoredMessage, state: State, rule: Rule) {
+    fn end(&mut self, id: &str, message: &mut StoredMessage, state: State, rule: Rule) {
         let hands_over = message.paging.as_ref().is_some_and(|paging| paging.hands_over);
         let (state, rule) = match state {
             State::Expired if hands_over => (State::Withdrawn, Rule::HandedOver),

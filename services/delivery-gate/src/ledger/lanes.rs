@@ -1,7 +1,7 @@
 //! A lane's list of messages: a short tail in the record, and full pages as rows.
 
 use daybeat_proto::records::v1::{Lane, LanePage};
-use daybeat_runtime::Result;
+use daybeat_runtime::{Result, Table};
 
 use super::{LANE_PAGES, Txn};
 
@@ -9,6 +9,11 @@ pub const PAGE: usize = 16;
 
 pub fn page_key(lane: &str, page: u32) -> String {
     format!("{lane}.{page}")
+}
+
+/// The rows of a lane's full pages.
+pub fn rows(lane: &Lane) -> impl Iterator<Item = (Table, String)> {
+    (0..lane.pages).map(|page| (LANE_PAGES, page_key(&lane.id, page)))
 }
 
 /// Adds a message to the desk's lane at `index`, and returns its page.

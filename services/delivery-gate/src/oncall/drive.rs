@@ -13,9 +13,9 @@ use crate::{
     policy::{
         admit::{self, submission},
         oncall::{self, Line, Next},
+        story::Found,
         time::{Micros, instant},
     },
-    reading::Found,
 };
 
 fn timer(next: &Next, now: Micros) -> Option<Timer> {
@@ -71,7 +71,7 @@ impl Gate {
                 Some(original) => self.step(id, &original, &mut state).await?,
                 None => Next::Done,
             };
-            let stored = self.escalations.update(id, |txn| {
+            let stored = self.escalations.edit(id, |txn| {
                 let is_current = txn.record == before;
                 if is_current {
                     txn.record.clone_from(&state);
@@ -80,7 +80,7 @@ impl Gate {
                         txn.publish(topic::PAGE_UNANSWERED, id);
                     }
                 }
-                Box::pin(async move { Ok(is_current) })
+                is_current
             });
             if !stored.await? || matches!(next, Next::Place | Next::HandOver) {
                 continue;
@@ -105,10 +105,18 @@ impl Gate {
             }
             return Ok(Next::Done);
         }
+        let asked = submission(original);
+        let rotation = oncall::rotation(&asked.to).unwrap_or_default();
         if let Some(leg) = state.legs.last().filter(|leg| !leg.placed) {
             let number = state.legs.len() - 1;
             let copy = oncall::copy(id, original, leg, number);
             match self.accept(&oncall::copy_id(id, number), &copy, false).await {
+                Err(error) if error.code() == Code::ResourceExhausted => {
+                    let line = self.line(rotation).await?;
+                    if let Some(look) = oncall::wait_for_room(leg, asked, &line, self.now()) {
+                        return Ok(look);
+                    }
+                }
                 // The person has been removed, so it goes straight on to the next.
                 Err(error) if matches!(error.code(), Code::NotFound | Code::FailedPrecondition) => {
                 }
@@ -117,12 +125,11 @@ impl Gate {
             oncall::note_placed(state, self.now());
         }
 
-        let asked = submission(original);
         let copies = self.copies(id, state).await?;
         if asked.urgency() == Urgency::Critical && copies.note_seen(state) {
             return Ok(Next::Done);
         }
-        let line = self.line(oncall::rotation(&asked.to).unwrap_or_default()).await?;
+        let line = self.line(rotation).await?;
         let next = oncall::advance(state, asked, &line, copies.latest.as_ref(), self.now());
         if next == Next::HandOver {
             self.take_back(id, state, Rule::HandedOver).await?;
@@ -134,25 +141,14 @@ impl Gate {
     async fn take_back(&self, id: &str, state: &StoredEscalation, rule: Rule) -> Result<()> {
         let Some(leg) = state.legs.last() else { return Ok(()) };
         let copy_id = &oncall::copy_id(id, state.legs.len() - 1);
-        self.at_desk(&leg.person, |clerk| {
-            Box::pin(async move {
-                if let Some(mut copy) = clerk.txn.get::<StoredMessage>(MESSAGES, copy_id).await?
-                    && clerk.take_held(copy_id, &mut copy).await?
-                {
-                    clerk.end(copy_id, &mut copy, State::Withdrawn, rule);
-                    clerk.txn.put(MESSAGES, copy_id, &copy);
-                }
-                Ok(())
-            })
-        })
-        .await
+        self.at_desk(&leg.person, |clerk| Box::pin(clerk.withdraw(copy_id, rule))).await
     }
 
     /// The first answer stands, and asking twice is no error. A late one is still recorded.
     async fn close_escalation(&self, id: &str, closure: Closure, by: &str) -> Result<()> {
         let mut seen = self.escalations.get(id).await?.unwrap_or_default();
         let was_seen = self.copies(id, &seen).await?.note_seen(&mut seen);
-        let closed = self.escalations.update(id, |txn| {
+        let closed = self.escalations.edit(id, |txn| {
             let is_late =
                 txn.record.closure() == Closure::Unanswered && closure == Closure::Acknowledged;
             if txn.exists() && !was_seen && (txn.record.closure() == Closure::Open || is_late) {
@@ -160,7 +156,6 @@ impl Gate {
                 by.clone_into(&mut txn.record.acknowledged_by);
                 txn.timer = Some(Timer::at(txn.now));
             }
-            Box::pin(async { Ok(()) })
         });
         closed.await?;
         self.drive(id).await

@@ -34,7 +34,7 @@ impl Gate {
         if matches!(line, Line::Stale(_)) {
             return Err(Status::unavailable("presence-tracker does not answer"));
         }
-        let learnt = self.lines.update(&rotation, |txn| {
+        let learnt = self.lines.edit(&rotation, |txn| {
             if let Line::Fresh(known) = &line {
                 let now = txn.now.as_microsecond();
                 // Time off changes a line too, and sends no event for it.
@@ -44,7 +44,6 @@ impl Gate {
             } else {
                 txn.delete_record();
             }
-            Box::pin(async { Ok(()) })
         });
         learnt.await
     }

@@ -6,6 +6,7 @@ use daybeat_proto::{
 };
 
 use super::{
+    attempt::CLAIM_MARGIN,
     explain::Explainer,
     release::PRESENCE_RETRY,
     rules::{Judge, Until, Verdict, doubled},
@@ -13,9 +14,6 @@ use super::{
     time::{DAY, Micros, SECOND, stamp},
     view::View,
 };
-
-/// A claim outlasts the attempt's time-out by this, for the wait for a slot and the commit after.
-const CLAIM_MARGIN: Micros = 2 * SECOND;
 
 /// A person's window as actions see it: a routine message's, with no pacing, standby or return.
 pub struct Window {

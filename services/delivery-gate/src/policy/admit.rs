@@ -6,7 +6,7 @@ use daybeat_proto::{
     v1::{ReplyRoute, Rule, State, Submission, Urgency},
 };
 use daybeat_runtime::{
-    Result,
+    INBOX, Result,
     input::{MAX_LABEL, MAX_TEXT, check_id, check_size, excerpt, invalid},
 };
 use tonic::Status;
@@ -18,13 +18,13 @@ use super::{
     view::View,
 };
 
-/// The channel that every person has.
-pub const INBOX: &str = "inbox";
 const MAX_REASON: usize = 2048;
 const MAX_ATTACHMENTS: usize = 20;
 const MAX_LINK: usize = 2048;
 /// Each channel and thread with something held takes room in the person's record.
 const MAX_LANES: usize = 500;
+/// Past this many, each thread of a storm would be an interruption of its own.
+const MAX_CRITICAL_LANES: usize = 32;
 /// From this many lanes on, reminders that are held past their time stop getting one each.
 const CROWDED: usize = 32;
 
@@ -152,6 +152,11 @@ pub fn start(submission: &Submission) -> Micros {
     micros(submission.not_before).max(micros(submission.requested_at))
 }
 
+/// The instants after `now` for which a message may have an alarm.
+pub fn alarms_ahead(submission: &Submission, now: Micros) -> impl Iterator<Item = Micros> + use<> {
+    [start(submission), micros(submission.expires_at)].into_iter().filter(move |at| *at > now)
+}
+
 pub fn submission(message: &StoredMessage) -> &Submission {
     static EMPTY: std::sync::LazyLock<Submission> = std::sync::LazyLock::new(Submission::default);
     message.submission.as_ref().unwrap_or(&EMPTY)
@@ -206,7 +211,24 @@ pub fn place(
     if is_muted(submission, desk) {
         return Placement::Muted;
     }
-    Placement::Lane(lane_for(message, desk, view, now, arriving))
+    let mut lane = lane_for(message, desk, view, now, arriving);
+    if !lane.thread.is_empty() && must_leave_thread(desk, &lane, arriving) {
+        lane.thread.clear();
+    }
+    Placement::Lane(lane)
+}
+
+/// Whether a lane's thread would be one too many, and its message cannot be refused: it is critical, or
+/// was taken when it was scheduled.
+fn must_leave_thread(desk: &Desk, like: &Lane, arriving: bool) -> bool {
+    let peers = || desk.lanes.iter().filter(|lane| lane.class == like.class);
+    let is_full = match like.class() {
+        Class::Critical => peers().count() >= MAX_CRITICAL_LANES,
+        _ => !arriving && desk.lanes.len() >= MAX_LANES,
+    };
+    is_full
+        && desk.guest.is_none()
+        && !peers().any(|lane| (&lane.channel, &lane.thread) == (&like.channel, &like.thread))
 }
 
 /// The lane that a message belongs in once it may be judged, at `at`.

@@ -2,7 +2,7 @@
 
 use daybeat_proto::{
     records::v1::{Desk, FailedAttempt, Lane, Progress, PutOff, StoredDelivery},
-    v1::{Channel, Rule},
+    v1::{Channel, Rule, State},
 };
 use daybeat_runtime::id;
 use prost::Message;
@@ -16,6 +16,8 @@ use super::{
 
 /// A delivery that waits is looked at this often, in case what it waits for has changed.
 const RECHECK: Micros = 15 * MINUTE;
+/// A claim outlasts the attempt's time-out by this, for the wait for a slot and the commit after.
+pub const CLAIM_MARGIN: Micros = 2 * SECOND;
 const KEPT_FAILURES: usize = 10;
 /// A channel that asks for a longer wait than this is passed over, if the person has another.
 const LONG_WAIT: Micros = 5 * MINUTE;
@@ -28,6 +30,24 @@ pub enum Step {
     /// Look again then.
     Wait(Micros),
     GiveUp,
+}
+
+pub enum Outcome {
+    Confirmed,
+    /// A part was confirmed, and more follow.
+    Advanced(Progress),
+    Failed(Setback),
+    /// The destination had no free slot or turn, so nothing was tried.
+    Deferred,
+    /// The destination has asked to be left alone until then.
+    Paused(Micros),
+}
+
+impl Outcome {
+    /// Whether the destination will not take it until someone acts.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Failed(setback) if setback.permanent || setback.gone)
+    }
 }
 
 /// How an attempt failed.
@@ -127,7 +147,7 @@ fn decide(delivery: &mut StoredDelivery, desk: &mut Desk, view: &View, now: Micr
 
 /// Tells the desk when an ordinary delivery is next tried, since later messages wait behind it. One
 /// that waits only for its window stands aside, but not for a guest, whose messages keep their order.
-pub fn note_wait(delivery: &StoredDelivery, desk: &mut Desk, now: Micros) {
+fn note_wait(delivery: &StoredDelivery, desk: &mut Desk, now: Micros) {
     if !is_ordinary(delivery.rule()) {
         return;
     }
@@ -220,19 +240,42 @@ pub fn fingerprint(channel: &Channel) -> String {
     id::derived("", &[&String::from_utf8_lossy(&channel.encode_to_vec())])
 }
 
+/// Takes in what came of an attempt on `channel`.
+pub fn note_outcome(
+    delivery: &mut StoredDelivery,
+    desk: &mut Desk,
+    channel: &Channel,
+    outcome: &Outcome,
+    now: Micros,
+) {
+    match outcome {
+        Outcome::Confirmed => {
+            delivery.channel.clone_from(&channel.name);
+            release::finish(desk, delivery, State::Delivered, now);
+        }
+        Outcome::Failed(setback) => note_failure(delivery, desk, channel, setback, now),
+        Outcome::Advanced(progress) => note_progress(delivery, progress, now),
+        Outcome::Deferred => defer(delivery, now),
+        Outcome::Paused(until) => postpone(delivery, *until),
+    }
+    if matches!(outcome, Outcome::Failed(_) | Outcome::Paused(_)) {
+        note_wait(delivery, desk, now);
+    }
+}
+
 /// Puts a delivery off because its destination is busy, for longer the longer it has waited.
-pub fn defer(delivery: &mut StoredDelivery, now: Micros) {
+fn defer(delivery: &mut StoredDelivery, now: Micros) {
     delivery.claimed_until = 0;
     delivery.next_attempt = now + ((now - delivery.created_at) / 4).clamp(SECOND, MINUTE);
 }
 
 /// Puts a delivery off because its destination has asked to be left alone, which is no failure.
-pub fn postpone(delivery: &mut StoredDelivery, until: Micros) {
+fn postpone(delivery: &mut StoredDelivery, until: Micros) {
     (delivery.claimed_until, delivery.waits_until) = (0, until);
 }
 
 /// A channel has confirmed a part, and the next follows at once.
-pub fn note_progress(delivery: &mut StoredDelivery, progress: &Progress, now: Micros) {
+fn note_progress(delivery: &mut StoredDelivery, progress: &Progress, now: Micros) {
     delivery.progress.retain(|earlier| earlier.channel != progress.channel);
     delivery.progress.push(progress.clone());
     delivery.channel.clone_from(&progress.channel);
@@ -245,7 +288,7 @@ pub fn can_go_round(delivery: &StoredDelivery, desk: &Desk, wait: Micros) -> boo
     wait > patience(delivery) && desk.recipient.as_ref().is_some_and(|it| it.channels.len() > 1)
 }
 
-pub fn note_failure(
+fn note_failure(
     delivery: &mut StoredDelivery,
     desk: &mut Desk,
     channel: &Channel,

@@ -7,8 +7,7 @@ use daybeat_proto::{
 };
 use daybeat_runtime::input::excerpt;
 
-use super::{admit::submission, release};
-use crate::reading::Found;
+use super::{admit::submission, release, story::Found};
 
 /// A button before it is signed.
 pub struct Offer<'a> {

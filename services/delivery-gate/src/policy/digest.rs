@@ -8,7 +8,10 @@ use daybeat_proto::{
     records::v1::{Desk, StillHeld, StoredDelivery, StoredMessage},
     v1::{Rule, Submission},
 };
-use daybeat_runtime::{access::DAYBEAT, input::excerpt};
+use daybeat_runtime::{
+    access::DAYBEAT,
+    input::{excerpt, one_line},
+};
 
 use super::{
     admit::{on_time_until, submission},
@@ -53,11 +56,6 @@ pub fn is_bare(desk: &Desk) -> bool {
 
 pub fn is_single(delivery: &StoredDelivery) -> bool {
     total(delivery) == 1 && delivery.rule() != Rule::Return
-}
-
-pub fn one_line(text: &str) -> String {
-    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 /// The text without silence tokens.

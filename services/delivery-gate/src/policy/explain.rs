@@ -6,10 +6,10 @@ use daybeat_proto::{
     records::v1::{Class, Desk, Lane, StoredDelivery},
     v1::{Rule, State},
 };
+use daybeat_runtime::INBOX;
 use jiff::{SignedDuration, civil::Weekday};
 
 use super::{
-    admit::INBOX,
     attempt::next_attempt,
     release::total,
     rules::{Judge, Until},
@@ -119,8 +119,8 @@ impl<'a> Explainer<'a> {
             Rule::OffHours => "outside work hours".to_owned(),
             Rule::Spacing => {
                 let routine = lane.class() == Class::Routine;
-                let gap =
-                    outlook.map_or(0, |outlook| self.judge.spacing(outlook, routine, self.now));
+                let gap = outlook
+                    .map_or(0, |outlook| self.judge.whole_spacing(outlook, routine, self.now));
                 let cause = format!("interruptions are kept {} apart", words(gap));
                 match desk.unanswered.len() {
                     count if routine && count > 1 => {

@@ -43,6 +43,13 @@ pub fn address(
         {
             guest.connection.clone_from(only);
         }
+        if guest.connection.is_empty() {
+            let fix = format_args!(
+                "is required, unless the guest_connections of {} name exactly one",
+                sender.id
+            );
+            return Err(invalid("guest.connection", fix));
+        }
         *to = guests::identify(guest)?;
         let granted = ("guest_connections", &sender.guest_connections[..]);
         return require(caller, granted, "name guests on", &guest.connection);

@@ -35,8 +35,15 @@ pub fn observe(desk: &mut Desk, view: &View, now: Micros) {
         _ if desk.erasing => return desk.recipient = None,
         View::Known(outlook) => outlook,
         View::Unreachable => return,
-        View::Missing => return desk.recipient = None,
+        View::Missing => {
+            // Somebody who never had a desk must not get one for this.
+            if desk.missing_since == 0 && *desk != Desk::default() {
+                desk.missing_since = now;
+            }
+            return desk.recipient = None;
+        }
     };
+    desk.missing_since = 0;
     desk.outlook_version = outlook.version;
     desk.limits = outlook.policy.as_ref().map(view::limits);
     if desk.recipient != outlook.recipient {
@@ -58,6 +65,11 @@ pub fn observe(desk: &mut Desk, view: &View, now: Micros) {
     for lane in &mut desk.lanes {
         lane.returning = online && (lane.returning || has_returned);
     }
+}
+
+/// Whether the desk's person was removed before `horizon`, and has not been added again.
+pub fn is_abandoned(desk: &Desk, horizon: Micros) -> bool {
+    (1..horizon).contains(&desk.missing_since) && desk.guest.is_none() && !desk.erasing
 }
 
 fn start_sift(lane: &mut Lane) {

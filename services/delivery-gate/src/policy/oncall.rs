@@ -142,6 +142,15 @@ fn watch(state: &StoredEscalation, line: &Line, copy: &Message, now: Micros) -> 
     Next::Look(looks.fold(now + RECHECK, Micros::min))
 }
 
+/// When to offer a copy again to a person for whom too much is held. `None` if it moves on instead.
+pub fn wait_for_room(leg: &Leg, asked: &Submission, line: &Line, now: Micros) -> Option<Next> {
+    let is_relieved =
+        matches!(line, Line::Fresh(known) if known.people.first() != Some(&leg.person));
+    let ends = [leg.hands_over_at, micros(asked.expires_at)].into_iter().filter(|at| *at > now);
+    (asked.urgency() != Urgency::Critical && !is_relieved)
+        .then(|| Next::Look(ends.fold(now + RECHECK, Micros::min)))
+}
+
 fn wait_for(line: &Line, now: Micros) -> Next {
     Next::Look(now + if matches!(line, Line::Missing) { RECHECK } else { PRESENCE_RETRY })
 }

@@ -4,9 +4,10 @@ use daybeat_proto::{
     records::v1::{Class, Desk, Lane, Losses, StillHeld, StoredDelivery},
     v1::{Rule, State},
 };
+use daybeat_runtime::INBOX;
 
 use super::{
-    admit::{INBOX, same_route},
+    admit::same_route,
     rules::{Judge, Until, Verdict},
     time::{DAY, HOUR, MINUTE, Micros, SECOND},
     view::{OutlookExt, View},

@@ -191,8 +191,18 @@ impl<'a> Judge<'a> {
         if returning { Rule::Return } else { Rule::Open }
     }
 
+    /// The gap that must follow the last interruption, with the tiers that begin before it is over.
+    pub fn whole_spacing(&self, outlook: &Outlook, routine: bool, mut at: Micros) -> Micros {
+        let last = self.desk.interruptions.last().copied().unwrap_or(0);
+        let mut gap = self.spacing(outlook, routine, at);
+        while let Some(next) = outlook.next_stage(at).filter(|next| *next <= last + gap) {
+            (at, gap) = (next, gap.max(self.spacing(outlook, routine, next)));
+        }
+        gap
+    }
+
     /// The gap that must follow an interruption.
-    pub fn spacing(&self, outlook: &Outlook, routine: bool, at: Micros) -> Micros {
+    fn spacing(&self, outlook: &Outlook, routine: bool, at: Micros) -> Micros {
         let (stage, limits) = (outlook.stage(at), self.limits());
         if !routine {
             return length(stage.same_day_spacing);

@@ -2,10 +2,13 @@
 //!
 //! The rules judge it on a copy of the desk, on which earlier such messages went when they would have.
 
+use std::collections::{BTreeMap, VecDeque};
+
 use daybeat_proto::{
-    records::v1::{Desk, Lane},
-    v1::{Rule, Shadow},
+    records::v1::{Desk, Lane, ShadowEntry},
+    v1::{Rule, RuleCount, Shadow, ShadowSummary},
 };
+use jiff::SignedDuration;
 
 use super::{
     explain::Explainer,
@@ -17,6 +20,7 @@ use super::{
 
 /// Enough for the back-off to reach its ceiling.
 const REMEMBERED: usize = 100;
+const EXAMPLES: usize = 20;
 
 pub fn muted() -> Shadow {
     Shadow {
@@ -83,4 +87,52 @@ fn ghost(desk: &Desk, view: &View, past: &[Micros]) -> Desk {
     ghost.unanswered.extend(past.iter().filter(|at| **at > acted_at));
     ghost.standby_told_at = past.iter().copied().fold(ghost.standby_told_at, Micros::max);
     ghost
+}
+
+/// Sums up the entries of an agent.
+#[derive(Default)]
+pub struct Tally {
+    summary: ShadowSummary,
+    rules: BTreeMap<i32, u32>,
+    latest: VecDeque<String>,
+    waits: i32,
+    waited: SignedDuration,
+    longest: SignedDuration,
+}
+
+impl Tally {
+    pub fn add(&mut self, id: String, entry: ShadowEntry) {
+        let (shadow, summary) = (entry.shadow.unwrap_or_default(), &mut self.summary);
+        *self.rules.entry(shadow.rule).or_default() += 1;
+        if entry.is_action {
+            summary.actions += 1;
+        } else {
+            let goes = !shadow.held || shadow.deliver_at.is_some();
+            summary.messages += 1;
+            summary.deliveries += u32::from(goes && !shadow.merged && shadow.rule() != Rule::Muted);
+        }
+        if shadow.held {
+            summary.held += 1;
+            self.latest.push_front(id);
+            self.latest.truncate(EXAMPLES);
+        }
+        if shadow.deliver_at.is_some() {
+            let wait = SignedDuration::from_micros(micros(shadow.deliver_at) - entry.at);
+            self.waits += 1;
+            (self.waited, self.longest) = (self.waited + wait, self.longest.max(wait));
+        }
+    }
+
+    pub fn finish(self) -> ShadowSummary {
+        let mut rules: Vec<_> =
+            self.rules.into_iter().map(|(rule, count)| RuleCount { rule, count }).collect();
+        rules.sort_by_key(|each| std::cmp::Reverse(each.count));
+        ShadowSummary {
+            rules,
+            mean_wait: self.waited.checked_div(self.waits).map(Into::into),
+            longest_wait: (self.waits > 0).then(|| self.longest.into()),
+            latest_held: self.latest.into(),
+            ..self.summary
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The gate counts in Unix microseconds, which are small to store and cheap to compare.
 
 use daybeat_proto::{Duration, Timestamp};
+pub use daybeat_runtime::at_microsecond as instant;
 
 pub type Micros = i64;
 
@@ -19,10 +20,6 @@ pub fn micros(instant: Option<Timestamp>) -> Micros {
 
 pub fn length(duration: Option<Duration>) -> Micros {
     duration.map_or(0, |duration| duration.get().as_micros() as Micros)
-}
-
-pub fn instant(at: Micros) -> jiff::Timestamp {
-    jiff::Timestamp::from_microsecond(at).unwrap_or(jiff::Timestamp::MAX)
 }
 
 /// Absent if 0.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use daybeat_proto::v1::{Rule, State};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::world::{World, by_id, mei};
 
@@ -26,6 +26,23 @@ async fn a_storm_is_bundled_and_its_agent_is_flagged() {
     assert_eq!(world.timeline()[3..], ["01-05 03:16 x2"]);
     assert_eq!(world.delivered()[0].text(), "news\n(Reason: it burns)");
     assert!(!flagged().await);
+}
+
+#[tokio::test]
+async fn a_storm_with_a_thread_for_each_alert_is_bundled_and_shuts_nobody_out() {
+    let world = World::at_start("01-05 03:14").await;
+    for number in 0..520 {
+        world.send(json!({"urgency": "critical", "thread": format!("alert {number}")})).await;
+    }
+    world.send(json!({"urgency": "critical", "thread": "alert 3"})).await;
+    world.send(json!({"agent": "clerk"})).await;
+    world.go_to("01-05 04:00").await;
+    let posts = world.delivered();
+    let total_on = |thread: Value| {
+        &posts.iter().find(|post| post.data["thread"] == thread).unwrap().data["total"]
+    };
+    assert_eq!(posts.len(), 3 + 32 + 1);
+    assert_eq!([total_on("alert 3".into()), total_on(Value::Null)], [2, 520 - 3 - 32]);
 }
 
 #[tokio::test]

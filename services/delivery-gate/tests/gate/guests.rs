@@ -138,3 +138,10 @@ async fn a_guest_is_forgotten_with_their_history() {
     assert_eq!(world.traces_of(&[&gone.to, "zoe"]).await, [""; 0]);
     assert_eq!(world.posted().last().unwrap(), "01-12 10:00 relay");
 }
+
+#[tokio::test]
+async fn a_guest_with_no_connection_is_refused_with_the_fix() {
+    let world = with_relay("01-05 10:00").await;
+    let refusal = world.try_send(json!({"to": "", "guest": {"address": "zoe"}})).await.unwrap_err();
+    assert!(refusal.message().contains("guest_connections of scout"), "{refusal}");
+}

@@ -1,6 +1,10 @@
 //! What senders and people can do with single messages.
 
-use daybeat_proto::v1::{Rule, State};
+use daybeat_proto::{
+    records::v1::Desk,
+    v1::{Rule, State},
+};
+use daybeat_runtime::Table;
 use futures::future::join_all;
 use jiff::SignedDuration;
 use serde_json::json;
@@ -248,4 +252,19 @@ async fn a_full_queue_refuses_all_but_critical_messages() {
         world.send(json!({"urgency": "critical"})).await;
     }
     assert_eq!(world.queue(json!({})).await.held, 3);
+}
+
+#[tokio::test]
+async fn scheduled_messages_past_the_limit_on_threads_come_due_outside_theirs() {
+    let world = World::at_start("01-05 03:00").await;
+    let scheduled =
+        |number| json!({"not_before": world.time("01-05 04:00"), "thread": format!("t{number}")});
+    for number in 0..510 {
+        world.try_send(scheduled(number)).await.unwrap();
+    }
+    world.go_to("01-05 05:00").await;
+    let desk = world.runtime.get::<Desk>(Table::hot("gate_desks"), "mei").await.unwrap().unwrap();
+    let shared = desk.lanes.iter().find(|lane| lane.thread.is_empty()).unwrap();
+    assert_eq!((desk.lanes.len(), shared.count), (500, 11));
+    assert_eq!(world.queue(json!({})).await.held, 510);
 }

@@ -3,7 +3,7 @@
 use daybeat_proto::v1::{Rule, State};
 use serde_json::json;
 
-use crate::world::{World, by_id};
+use crate::world::{World, by_id, mei};
 
 pub fn attempts(world: &World) -> Vec<String> {
     world
@@ -176,4 +176,75 @@ async fn history_ages_out_but_held_messages_never_do() {
     world.act(json!({})).await;
     world.go_to("05-01 00:00").await;
     assert_eq!(world.fate(&held).await, (State::Delivered, Rule::Return));
+}
+
+#[tokio::test]
+async fn what_waited_for_a_removed_person_ages_out_and_reaches_no_successor() {
+    let world = World::at_start("01-05 10:00").await;
+    world.team(json!({"history": "2d"})).await;
+    world.sink.answer("main", 500, &[]);
+    world.send(json!({"text": "secret tried"})).await;
+    world.send(json!({"text": "secret alarm", "urgency": "critical"})).await;
+    world.send(json!({"text": "secret lost", "expires_at": world.time("01-05 10:05")})).await;
+    for _ in 0..40 {
+        world.send(json!({"text": "secret held", "not_before": world.time("02-01 10:00")})).await;
+    }
+    world.presence.delete_person(by_id("mei")).await.unwrap();
+    world.go_to("01-07 09:00").await;
+    assert_eq!(world.queue(json!({})).await.held, 40);
+
+    world.go_to("01-08 10:00").await;
+    let mut traces = world.traces_of(&["secret", "mei", "gate_lane_pages"]).await;
+    traces.retain(|trace| !trace.starts_with("gate_senders"));
+    assert_eq!(traces, [""; 0]);
+    world.sink.answer("main", 200, &[]);
+    world.profile(json!({})).await;
+    world.send(json!({})).await;
+    world.go_to("02-02 00:00").await;
+    assert_eq!(world.timeline(), ["01-08 10:00 x1"]);
+    assert_eq!(world.delivered()[0].text(), "news");
+}
+
+#[tokio::test]
+async fn a_key_that_is_used_again_after_it_aged_out_is_listed_once() {
+    let world = World::at_start("01-05 10:00").await;
+    world.team(json!({"history": "1d"})).await;
+    world.send(json!({"idempotency_key": "daily"})).await;
+    world.go_to("01-08 10:00").await;
+    world.send(json!({"text": "between"})).await;
+    world.send(json!({"idempotency_key": "daily"})).await;
+    for (agent, page_size) in [("", 1), ("", 50), ("scout", 1)] {
+        let (mut texts, mut token) = (Vec::new(), String::new());
+        for _ in 0..3 {
+            let asked = json!({"agent": agent, "page_size": page_size, "page_token": token});
+            let page = world.gate.list_messages(mei(asked)).await.unwrap().into_inner();
+            texts.extend(page.messages.into_iter().map(|message| message.text));
+            token = page.next_page_token;
+            if token.is_empty() {
+                break;
+            }
+        }
+        assert_eq!(texts, ["news", "between"]);
+        assert_eq!(token, "");
+    }
+}
+
+#[tokio::test]
+async fn a_distant_expiry_is_not_kept_longer_than_its_message() {
+    let world = World::at_start("01-05 03:00").await;
+    world.team(json!({"history": "1d"})).await;
+    let expires_at = world.time("2099-01-01 00:00");
+    for _ in 0..60 {
+        world.send(json!({"expires_at": expires_at, "collapse_key": "a"})).await;
+    }
+    assert_eq!(world.traces_of(&["gate_alarm"]).await, [""; 0]);
+    for _ in 0..200 {
+        world.send(json!({"expires_at": expires_at})).await;
+    }
+    let later = world.send(json!({"not_before": world.time("01-12 10:00")})).await;
+    assert_ne!(world.traces_of(&["gate_alarm"]).await, [""; 0]);
+    world.go_to("01-08 10:00").await;
+    assert_eq!(world.traces_of(&["gate_alarm"]).await, [""; 0]);
+    world.go_to("01-12 10:00").await;
+    assert_eq!(world.get(&later).await.state(), State::Delivered);
 }

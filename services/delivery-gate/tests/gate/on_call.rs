@@ -218,3 +218,23 @@ async fn paging_takes_a_grant_and_a_rotation() {
     let unknown = world.try_send(with(page(), "to", "oncall:pay".into())).await;
     assert_eq!(unknown.unwrap_err().code(), Code::NotFound);
 }
+
+#[tokio::test]
+async fn a_message_to_somebody_whose_queue_is_full_waits_for_room_or_the_hand_over() {
+    for makes_room in [true, false] {
+        let world = World::with_rotation("01-05 03:00").await;
+        world.colleague("ben", json!({"policy": {"max_held": 1}})).await;
+        let filler =
+            world.send(json!({"to": "ben", "not_before": world.time("02-01 10:00")})).await;
+        let sent = world.send(json!({"to": "oncall:payments"})).await;
+        world.go_to("01-05 04:00").await;
+        assert_eq!(escalation(&world, &sent).await.copies, []);
+        if makes_room {
+            world.gate.withdraw_message(by_id(&filler.id)).await.unwrap();
+            world.go_to("01-05 04:05").await;
+            assert_eq!(escalation(&world, &sent).await.copies[0].to, "ben");
+        }
+        world.go_to("01-05 12:00").await;
+        assert_eq!(world.posted(), ["01-05 09:00 ana"]);
+    }
+}

@@ -189,3 +189,13 @@ async fn only_the_agent_that_the_person_is_online_with_speaks_freely() {
     assert_eq!(world.timeline()[29..], ["01-05 03:00 x1", "01-05 03:01 x2"]);
     assert_eq!(world.send(json!({})).await.rule(), Rule::Snoozed);
 }
+
+#[tokio::test]
+async fn the_explanation_names_the_spacing_that_sets_the_time() {
+    let world = World::at_start("01-05 10:00").await;
+    world.send(json!({})).await;
+    world.act(json!({})).await;
+    let second = world.send(json!({})).await;
+    assert_eq!(world.held(&second), (Rule::Spacing, "01-05 11:00".into()));
+    assert!(second.explanation.ends_with("kept 1 hour apart"), "{}", second.explanation);
+}

@@ -7,7 +7,7 @@ mod settings;
 
 use daybeat_proto::records::v1::{FeedRecord, FeedText};
 use daybeat_proto::v1::{Feed, Page};
-use daybeat_runtime::input::{excerpt, invalid, page_size};
+use daybeat_runtime::input::{cursor_of, excerpt, invalid, page_size};
 use daybeat_runtime::store::decode;
 use daybeat_runtime::{Caller, Records, Result, Runtime, Table, Timer, Txn, id, topic};
 use tonic::Status;
@@ -15,7 +15,7 @@ use tonic::Status;
 pub use settings::shown;
 
 use crate::policy::feed;
-use crate::tracker::{Tracker, cursor_of};
+use crate::tracker::Tracker;
 
 const TEXTS: Table = Table::new("feed_texts");
 /// Few, since a record can be large.
@@ -139,7 +139,7 @@ impl Tracker {
         Ok(feed)
     }
 
-    /// One page of a shelf, and the token of the next.
+    /// One page of a shelf, and the token of the next. A scan would read too many large records at once.
     pub async fn page_of(&self, shelf: &Shelf, page: &Page) -> Result<(Vec<FeedRecord>, String)> {
         let (cursor, size) = (cursor_of(&page.page_token)?, page_size(page.page_size).min(PAGE));
         let mut rows = self.runtime.store().list(shelf.table, cursor, size + 1).await?;

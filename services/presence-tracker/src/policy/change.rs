@@ -1,8 +1,10 @@
 //! A change to part of a profile. The result is checked as any whole profile is.
 
-use daybeat_proto::v1::{Channel, Period, Person, ProfileChange};
+use daybeat_proto::v1::{Channel, Person, ProfileChange};
 use daybeat_runtime::Result;
 use daybeat_runtime::input::{excerpt, invalid};
+
+use super::time_off;
 
 pub fn apply(person: &mut Person, change: ProfileChange, by_admin: bool) -> Result<()> {
     for (field, given) in [
@@ -19,8 +21,8 @@ pub fn apply(person: &mut Person, change: ProfileChange, by_admin: bool) -> Resu
     }
 
     // Adding a period again replaces it, so a form that is sent twice adds one.
-    for Period { from, to, .. } in change.remove_time_off.iter().chain(&change.add_time_off) {
-        person.time_off.retain(|period| period.from != *from || period.to != *to);
+    for period in change.remove_time_off.iter().chain(&change.add_time_off) {
+        time_off::remove(&mut person.time_off, period);
     }
     person.time_off.extend(change.add_time_off);
 

@@ -2,8 +2,11 @@
 
 use daybeat_proto::records::v1::{FeedOccurrence, FeedRecord};
 use daybeat_proto::v1::{CalendarKind, FeedStatus};
+use daybeat_runtime::input::one_line;
 use daybeat_runtime::outbound::Failure;
 use jiff::{SignedDuration, Timestamp};
+
+use super::rotation::VACANT;
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_mins(1);
 const MAX_LABEL_CHARS: usize = 120;
@@ -32,13 +35,23 @@ pub fn id(record: &FeedRecord) -> &str {
 
 /// A feed's text as one short line, since it is set into Daybeat's own sentences.
 pub fn label(text: &str) -> String {
-    let words =
-        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    words
-        .flat_map(|word| [' '].into_iter().chain(word.chars()))
-        .skip(1)
-        .take(MAX_LABEL_CHARS)
-        .collect()
+    one_line(text).chars().take(MAX_LABEL_CHARS).collect()
+}
+
+/// Takes a person out of a calendar or rotation, and says whether it is still of use to anyone.
+pub fn leave(record: &mut FeedRecord, id: &str) -> bool {
+    if let Some(rotation) = &mut record.rotation {
+        rotation.overrides.retain(|cover| cover.person != id);
+        rotation
+            .members
+            .iter_mut()
+            .filter(|member| *member == id)
+            .for_each(|turn| *turn = VACANT.into());
+    }
+    record.calendar.as_mut().is_none_or(|calendar| {
+        let was_named = calendar.people.extract_if(.., |person| person == id).count() > 0;
+        !(was_named && calendar.people.is_empty() && calendar.regions.is_empty())
+    })
 }
 
 pub fn has_same_settings(a: &FeedRecord, b: &FeedRecord) -> bool {

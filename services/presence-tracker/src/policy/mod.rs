@@ -11,6 +11,8 @@ pub mod presence;
 pub mod profile;
 pub mod rotation;
 pub mod sheet;
+pub mod sight;
 pub mod terms;
 pub mod tiers;
+pub mod time_off;
 pub mod timeline;

@@ -3,19 +3,18 @@
 use std::mem::{swap, take};
 
 use daybeat_proto::v1::{Channel, Person};
-use daybeat_runtime::Result;
-use daybeat_runtime::input::{MAX_LABEL, check_id, check_size, excerpt, invalid};
+use daybeat_runtime::input::{MAX_LABEL, check_id, check_size, excerpt, invalid, one_line};
+use daybeat_runtime::{INBOX, Result};
 
 const MAX_CHANNELS: usize = 16;
 const MAX_ALIASES: usize = 32;
-const INBOX: &str = "inbox";
 
 /// Checks the identity in `person`, fills in its defaults and tidies its spelling.
 pub fn tidy(person: &mut Person) -> Result<()> {
     check_id("id", &person.id)?;
     check_size("name", &person.name, MAX_LABEL)?;
     // A name is set into sentences, where a line break could pass for a line of Daybeat's own.
-    person.name = person.name.split_whitespace().collect::<Vec<_>>().join(" ");
+    person.name = one_line(&person.name);
     if person.name.is_empty() {
         person.name.clone_from(&person.id);
     }

@@ -1,6 +1,6 @@
 //! A CSV file of people, as spreadsheets save it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use daybeat_calendar::closest;
 use daybeat_proto::v1::Person;
@@ -333,4 +333,16 @@ fn whole_number(cell: &str) -> Option<String> {
     let groups: Vec<_> = whole.split([',', '.', ' ', '\'']).collect();
     let number: i64 = groups.concat().parse().ok()?;
     groups.iter().skip(1).all(|group| group.len() == 3).then(|| number.to_string())
+}
+
+/// Rows that are sound by themselves, but name the same person or alias as an earlier one.
+pub fn clashes<'a>(rows: impl Iterator<Item = (usize, &'a Person)>) -> Vec<Fault> {
+    let mut lines = HashMap::new();
+    let clash = |(line, person): (usize, &Person)| {
+        [&person.id].into_iter().chain(&person.aliases).find_map(|name| {
+            let first = *lines.entry(alias_key(name)).or_insert(line);
+            (first != line).then(|| (line, format!("{name:?} is on line {first} too; keep one")))
+        })
+    };
+    rows.filter_map(clash).collect()
 }

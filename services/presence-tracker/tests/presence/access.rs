@@ -102,3 +102,40 @@ async fn secrets_are_never_shown_and_survive_being_sent_back() {
     world.put(shown).await.unwrap();
     assert_eq!(webhooks(world.outlook(&[]).await.recipient.unwrap().channels), hooks);
 }
+
+#[tokio::test]
+async fn an_agent_sees_when_a_person_is_away_but_not_why_or_their_aliases() {
+    let time_off = json!([{"from": "2027-09-01", "note": "surgery"}]);
+    let world = World::with_mei(json!({"aliases": ["telegram:4711"], "time_off": time_off})).await;
+    for caller in [agent_of("mei"), Caller::Person("mei".into()), Caller::Viewer] {
+        let got = world.tracker.get_person(caller.clone().request(by_id("mei"))).await.unwrap();
+        let listed =
+            world.tracker.list_people(caller.clone().request(Page::default())).await.unwrap();
+        for shown in [json!(got.get_ref()).to_string(), json!(listed.get_ref()).to_string()] {
+            assert!(shown.contains("2027-09-01"));
+            assert_eq!(
+                [shown.contains("surgery"), shown.contains("4711")],
+                [caller.agent().is_none(); 2]
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_agent_pages_through_those_it_may_speak_to() {
+    let world = World::with_responders().await;
+    let list = async |people: &[&str], page_token| {
+        let people = people.iter().map(|&id| id.to_owned()).collect();
+        let asked =
+            Caller::Agent { id: "scout".into(), people }.request(Page { page_size: 2, page_token });
+        let page = world.tracker.list_people(asked).await.unwrap().into_inner();
+        (
+            page.people.into_iter().map(|it| it.id).collect::<Vec<_>>().join(" "),
+            page.next_page_token,
+        )
+    };
+    let granted = ["lee", "ana", "bygone", "cy", "ana"];
+    let (first, token) = list(&granted, String::new()).await;
+    assert_eq!((&*first, list(&granted, token).await), ("ana cy", ("lee".into(), String::new())));
+    assert_eq!(list(&["cy", "*"], String::new()).await.0, "ana bo");
+}

@@ -5,7 +5,7 @@ use daybeat_runtime::Caller;
 use serde_json::{Value, json, to_value};
 use tonic::Code;
 
-use crate::{World, assert_refused, by_id};
+use crate::{World, assert_refused, by_id, message};
 
 fn team() -> Value {
     json!({"time_zone": "UTC", "public_url": " HTTPS://Daybeat.example/ ", "connections": {
@@ -38,9 +38,8 @@ async fn only_services_see_secrets_and_what_an_admin_is_shown_can_be_sent_back()
         let mei = world.tracker.get_person(caller.clone().request(by_id("mei"))).await.unwrap();
         let shown = json!([team.into_inner(), mei.into_inner()]);
         assert!(!shown.to_string().contains("hush"), "{shown}");
-        for address in ["4711", "mail.example"] {
-            assert_eq!(shown.to_string().contains(address), caller.is_admin());
-        }
+        assert_eq!(shown.to_string().contains("4711"), caller != Caller::Viewer);
+        assert_eq!(shown.to_string().contains("mail.example"), caller.is_admin());
         if caller.is_admin() {
             world.put_team(shown[0].clone()).await.unwrap();
             world.put(shown[1].clone()).await.unwrap();
@@ -102,4 +101,33 @@ async fn a_wrong_channel_is_refused_by_its_field() {
     }
     let team = world.put_team(json!({"public_url": "daybeat.example"})).await;
     assert_refused(team, Code::InvalidArgument, "public_url: must be a URL");
+}
+
+#[tokio::test]
+async fn a_secret_that_has_gone_missing_blocks_only_the_config_file() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "whsec_Zmlyc3Q=").unwrap();
+    let secret = format!("file:{}", file.path().display());
+    let hook = |url: &str| json!({"webhook": {"url": url, "secret": secret}});
+    let mei = |url| json!({"id": "mei", "time_zone": "UTC", "channels": [hook(url)]});
+    let team = |history| json!({"history": history, "connections": {"relay": hook("http://127.0.0.1:9/a")}});
+    let world = World::empty().await;
+    world.put_team(team("9d")).await.unwrap();
+    world.put(mei("http://127.0.0.1:9/a")).await.unwrap();
+    drop(file);
+
+    let change = message(json!({"id": "mei", "add_time_off": {"from": "2027-09-01"}}));
+    world.tracker.change_profile(Caller::Person("mei".into()).request(change)).await.unwrap();
+    world.put_team(team("8d")).await.unwrap();
+    assert_refused(
+        world.put(mei("http://127.0.0.1:9/b")).await,
+        Code::InvalidArgument,
+        "cannot read",
+    );
+    let from_config = Caller::Config.request(message(mei("http://127.0.0.1:9/a")));
+    assert_refused(
+        world.tracker.put_person(from_config).await,
+        Code::InvalidArgument,
+        "cannot read",
+    );
 }

@@ -160,3 +160,20 @@ async fn team_settings_may_not_strand_a_person() {
     put_from_config(json!({"id": "mei", "time_zone": "UTC"})).await.unwrap();
     assert_eq!(world.presence().await.time_zone, "UTC");
 }
+
+#[tokio::test]
+async fn the_same_days_off_are_listed_once_however_they_are_spelt() {
+    let days =
+        json!([{"from": "2027/9/3"}, {"from": "2027-09-03", "to": "2027/9/3", "note": "move"}]);
+    let world = World::with_mei(json!({"time_off": days})).await;
+    let change = async |change| {
+        let changed = world.tracker.change_profile(Caller::Admin.request(message(change))).await;
+        json!(changed.unwrap().into_inner().time_off)
+    };
+    let kept = json!([{"from": "2027-09-03", "to": "2027-09-03", "note": "move"}]);
+    assert_eq!(change(json!({"id": "mei"})).await, kept);
+    assert_eq!(
+        change(json!({"id": "mei", "remove_time_off": {"from": "2027/09/03"}})).await,
+        json!([])
+    );
+}

@@ -125,6 +125,18 @@ async fn a_feed_names_people_by_address_or_in_its_titles() {
     assert_eq!(world.line_at(at("08-15 09:00")).await.0, "ana lee");
 }
 
+#[tokio::test]
+async fn a_name_in_a_feed_follows_changes_to_people_at_once() {
+    let world = World::with_responders().await;
+    let host = Host::serving(ics(&["DTSTART:20270810T010000Z|DURATION:P1D|SUMMARY:Bo Chen"])).await;
+    world.put_rotation(json!({"feed": {"url": host.url}})).await.unwrap();
+    assert_eq!(world.on_call().await.people, ["bo", "lee"]);
+    world.put(json!({"id": "twin", "name": "Bo Chen", "time_zone": "UTC"})).await.unwrap();
+    assert_eq!(world.on_call().await.people, ["lee"]);
+    world.tracker.delete_person(Caller::Admin.request(by_id("bo"))).await.unwrap();
+    assert_eq!(world.on_call().await.people, ["twin", "lee"]);
+}
+
 fn oncall(user: Value, level: u32, hours: Option<[i64; 2]>) -> Value {
     let [start, end] =
         [0, 1].map(|at| Some(crate::at("08-10 10:00") + SignedDuration::from_hours(hours?[at])));

@@ -1,46 +1,29 @@
-//! The gate's share of a person's export and erasure.
-//!
-//! Both walk whole tables, since the chains through a person's history have gaps where it has aged out.
-//! One call does a bounded step of one part.
+//! Deleting all that the gate holds about a person.
 
 use daybeat_proto::{
     records::v1::{
-        KnownLine, Lane, ShadowEntry, StoredAction, StoredDelivery, StoredEscalation, StoredMessage,
+        KnownLine, ShadowEntry, StoredAction, StoredDelivery, StoredEscalation, StoredMessage,
     },
-    v1::{ActionPage, AuditEntry, Delivery, Erasure, PersonalData, PersonalPage, Submission},
+    v1::{AuditEntry, Erasure, PersonalPage, Submission},
 };
-use daybeat_runtime::{
-    Caller, Records, Result, Table,
-    access::DAYBEAT,
-    personal::{self, item},
-};
+use daybeat_runtime::{Records, Result, Table, access::DAYBEAT, personal};
 
+use super::PAGE;
 use crate::{
     gate::Gate,
     ledger::{
-        ACTIONS, AUDIT, COLLAPSE_KEYS, DELIVERIES, DOCKET_SLOTS, ESCALATIONS, LANE_PAGES, LINES,
-        MESSAGES, SHADOWS, alarms, collapse_key, lanes, slot_key,
+        ACTIONS, AUDIT, COLLAPSE_KEYS, DELIVERIES, DOCKET_SLOTS, ESCALATIONS, LINES, MESSAGES,
+        SHADOWS, alarms, collapse_key, lanes, slot_key,
     },
     notices,
-    policy::{actions::call, admit::submission, observe},
-    reading::Found,
+    policy::{actions::call, admit::submission},
 };
 
-const PAGE: usize = 1000;
 /// Deletions in one commit.
 const BATCH: usize = 400;
 const ERASED: &str = "[erased]";
 
 type Doomed = Vec<(Table, String)>;
-
-#[derive(Clone, Copy)]
-enum Shown {
-    Desk,
-    Messages,
-    Deliveries,
-    Actions,
-    Audit,
-}
 
 /// In the order of erasure. The desk is emptied first, so that nothing more goes out, and removed last.
 #[derive(Clone, Copy)]
@@ -57,57 +40,6 @@ enum Erased {
 }
 
 impl Gate {
-    pub async fn export(&self, page: &PersonalPage) -> Result<PersonalData> {
-        use Shown::*;
-        let person = &personal::recipient_id("id", &page.id)?;
-        let parts = [Desk, Messages, Deliveries, Actions, Audit];
-        let step = personal::Step::among(&parts, &page.page_token)?;
-        let (items, next) = match step.part {
-            Desk => {
-                let desk = self.desks.get(person).await?;
-                let items = desk.iter().flat_map(|desk| {
-                    let guest = desk.guest.iter().map(|guest| item("guest", guest));
-                    guest.chain([item("preferences", &observe::preferences(desk, self.now()))])
-                });
-                (items.collect(), String::new())
-            }
-            Messages => {
-                let theirs = |message: &StoredMessage| submission(message).to == *person;
-                let (rows, next) = self.runtime.scan(MESSAGES, step.token, PAGE, theirs).await?;
-                let found = rows.into_iter().map(|(id, row)| Found::new(id, row)).collect();
-                let messages = self.read(person, found).await?.messages();
-                (messages.iter().map(|message| item("message", message)).collect(), next)
-            }
-            Deliveries => {
-                let theirs = |delivery: &StoredDelivery| delivery.to == *person;
-                let (rows, next) =
-                    self.runtime.scan(DELIVERIES, step.token, PAGE / 10, theirs).await?;
-                let mut items = Vec::new();
-                for (_, stored) in rows {
-                    // Its messages are items of their own, and each names it.
-                    let shown = self.delivery_page(&stored, "", 1, "").await?;
-                    let (text, messages, next_page_token) = Default::default();
-                    let shown = Delivery { text, messages, next_page_token, ..shown };
-                    items.push(item("delivery", &shown));
-                }
-                (items, next)
-            }
-            Actions => {
-                let (to, page_token) = (person.clone(), step.token.to_owned());
-                let asked =
-                    ActionPage { to, page_token, page_size: PAGE as u32, ..Default::default() };
-                let page = self.page_of_actions(&Caller::Service, &asked).await?;
-                (page.actions.iter().map(|it| item("action", it)).collect(), page.next_page_token)
-            }
-            Audit => {
-                let theirs = |entry: &AuditEntry| entry.to == *person;
-                let (rows, next) = self.runtime.scan(AUDIT, step.token, PAGE, theirs).await?;
-                (rows.iter().map(|(_, entry)| item("audit", entry)).collect(), next)
-            }
-        };
-        Ok(PersonalData { items, next_page_token: step.then(&next) })
-    }
-
     pub async fn erase(&self, page: &PersonalPage) -> Result<Erasure> {
         use Erased::*;
         let person = &personal::recipient_id("id", &page.id)?;
@@ -124,7 +56,7 @@ impl Gate {
                 let mut doomed = Doomed::new();
                 // A delivery has the id of its first lane, and goes after all that it leads to.
                 for lane in rows.iter().flat_map(|(_, delivery)| delivery.lanes.iter().rev()) {
-                    doomed.extend(pages_of(lane).chain([(DELIVERIES, lane.id.clone())]));
+                    doomed.extend(lanes::rows(lane).chain([(DELIVERIES, lane.id.clone())]));
                 }
                 delete(&self.desks, person, &doomed).await?;
                 ("delivery", (rows.len(), next))
@@ -149,8 +81,8 @@ impl Gate {
                 ("", self.erase_rows(SHADOWS, person, step.token, theirs).await?)
             }
             Records => {
-                remove(&self.dockets, person).await?;
-                remove(&self.desks, person).await?;
+                self.dockets.delete(person).await?;
+                self.desks.delete(person).await?;
                 ("", (0, String::new()))
             }
         };
@@ -159,13 +91,13 @@ impl Gate {
 
     /// Returns 1 if there was a desk.
     async fn empty_desk(&self, person: &str) -> Result<usize> {
-        let closed = self.desks.update(person, |txn| {
+        let closed = self.desks.edit(person, |txn| {
             let was_there = txn.exists() && !txn.record.erasing;
             // With no recipient and no guest, nothing can go out.
             (txn.record.erasing, txn.record.recipient, txn.record.guest) = (true, None, None);
             txn.timer = None;
-            let doomed: Doomed = txn.record.lanes.iter().flat_map(pages_of).collect();
-            Box::pin(async move { Ok((was_there, doomed)) })
+            let doomed: Doomed = txn.record.lanes.iter().flat_map(lanes::rows).collect();
+            (was_there, doomed)
         });
         let (was_there, mut doomed) = closed.await?;
         doomed.extend(alarms::rows(&self.runtime, person).await?);
@@ -229,7 +161,7 @@ impl Gate {
         let names_them = |line: &KnownLine| line.people.iter().any(|id| id == person);
         let (rows, next) = self.runtime.scan(LINES, token, PAGE, names_them).await?;
         for (rotation, _) in &rows {
-            edit(&self.lines, rotation, |line| line.people.retain(|id| id != person)).await?;
+            self.lines.edit(rotation, |txn| txn.record.people.retain(|id| id != person)).await?;
         }
         Ok((rows.len(), next))
     }
@@ -246,14 +178,10 @@ impl Gate {
             }
         };
         for (id, _) in &rows {
-            edit(&self.escalations, id, forget).await?;
+            self.escalations.edit(id, |txn| forget(&mut txn.record)).await?;
         }
         Ok((rows.len(), next))
     }
-}
-
-fn pages_of(lane: &Lane) -> impl Iterator<Item = (Table, String)> {
-    (0..lane.pages).map(|page| (LANE_PAGES, lanes::page_key(&lane.id, page)))
 }
 
 /// Deletes rows in order, in commits of the record that owns them, so that none is written back.
@@ -262,30 +190,9 @@ where
     R: prost::Message + Default,
 {
     for batch in doomed.chunks(BATCH) {
-        let deleted = owner.update(key, |txn| {
-            batch.iter().for_each(|(table, key)| txn.delete(*table, key));
-            Box::pin(async { Ok(()) })
-        });
-        deleted.await?;
+        owner
+            .edit(key, |txn| batch.iter().for_each(|(table, key)| txn.delete(*table, key)))
+            .await?;
     }
     Ok(())
-}
-
-async fn edit<R>(records: &Records<R>, key: &str, change: impl Fn(&mut R)) -> Result<()>
-where
-    R: prost::Message + Default,
-{
-    let edited = records.update(key, |txn| {
-        change(&mut txn.record);
-        Box::pin(async { Ok(()) })
-    });
-    edited.await
-}
-
-async fn remove<R: prost::Message + Default>(records: &Records<R>, key: &str) -> Result<()> {
-    let removed = records.update(key, |txn| {
-        txn.delete_record();
-        Box::pin(async { Ok(()) })
-    });
-    removed.await
 }
