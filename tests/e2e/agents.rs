@@ -36,6 +36,9 @@ async fn metrics_count_wakes_skips_tokens_budgets_and_breakers() {
     ] {
         assert!(metrics.lines().any(|each| each == line), "{line} is not in:\n{metrics}");
     }
+    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+        assert!(metrics.contains(&format!("# HELP {name} ")), "{name} has no help text");
+    }
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ use daybeat_runtime::{
     status::no_such,
     store::decode,
 };
+use futures::future::try_join_all;
 use prost::Message as _;
 
 use crate::{
@@ -29,6 +30,8 @@ const PAGE_BYTES: usize = 1 << 20;
 /// A filtered page stops after looking at this many rows, and its token goes on from there.
 const MAX_LOOKS: usize = 4000;
 const INBOX_MESSAGES: usize = 20;
+/// Deliveries whose messages are read together, since on NATS each read is a round trip.
+const INBOX_AT_ONCE: usize = 16;
 
 /// A place in a list of lanes: the lane's id, a page, and the last message seen there.
 #[derive(Default)]
@@ -236,29 +239,23 @@ impl Gate {
         }
         .clone();
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
-        while !next.is_empty()
-            && deliveries.len() < page_size(request.page_size)
-            && bytes < PAGE_BYTES
-        {
-            let Some(stored) =
-                self.runtime.get::<StoredDelivery>(DELIVERIES, &std::mem::take(&mut next)).await?
-            else {
-                break;
-            };
-            if stored.to != request.id {
-                return Err(bad_page_token());
-            }
-            next.clone_from(&stored.previous);
-            if stored.state() != State::Expired {
-                let delivery = self
-                    .delivery(
-                        &stored,
-                        &reading,
-                        Walk { token: "", agent: "", rows: INBOX_MESSAGES, bytes: PAGE_BYTES / 4 },
-                    )
-                    .await?;
-                bytes += delivery.encoded_len();
-                deliveries.push(delivery);
+        let size = page_size(request.page_size);
+        while !next.is_empty() && deliveries.len() < size && bytes < PAGE_BYTES {
+            let count = INBOX_AT_ONCE.min(size - deliveries.len());
+            let run = self.deliveries_from(&request.id, &std::mem::take(&mut next), count).await?;
+            let walk =
+                || Walk { token: "", agent: "", rows: INBOX_MESSAGES, bytes: PAGE_BYTES / 4 };
+            let shown =
+                try_join_all(run.iter().map(|it| self.delivery(it, &reading, walk()))).await?;
+            for (stored, delivery) in run.into_iter().zip(shown) {
+                if bytes >= PAGE_BYTES {
+                    break;
+                }
+                if stored.state() != State::Expired {
+                    bytes += delivery.encoded_len();
+                    deliveries.push(delivery);
+                }
+                next = stored.previous;
             }
         }
         Ok(Inbox {
@@ -266,6 +263,27 @@ impl Gate {
             next_page_token: next,
             time_zone: reading.explainer().zone().to_owned(),
         })
+    }
+
+    /// Up to `count` of a person's deliveries, from `first` back.
+    async fn deliveries_from(
+        &self,
+        person: &str,
+        first: &str,
+        count: usize,
+    ) -> Result<Vec<StoredDelivery>> {
+        let (mut run, mut next) = (Vec::new(), first.to_owned());
+        while !next.is_empty()
+            && run.len() < count
+            && let Some(stored) = self.runtime.get::<StoredDelivery>(DELIVERIES, &next).await?
+        {
+            if stored.to != person {
+                return Err(bad_page_token());
+            }
+            next.clone_from(&stored.previous);
+            run.push(stored);
+        }
+        Ok(run)
     }
 
     pub async fn delivery_page(

@@ -64,14 +64,17 @@ impl Gate {
         metrics::counter!("daybeat_critical_messages_total").increment(1);
         let Some(allowance) = allowance.filter(|_| verdict.agent != DAYBEAT) else { return };
         let counted = self.senders.edit(&verdict.agent, |txn| {
-            txn.exists()
-                && escalation::note_critical(&mut txn.record, allowance, txn.now.as_microsecond())
+            let now = txn.now.as_microsecond();
+            let was_over = now < txn.record.flagged_until;
+            (txn.exists() && escalation::note_critical(&mut txn.record, allowance, now), was_over)
         });
         match counted.await {
-            Ok(false) => {}
-            Ok(true) => {
+            Ok((false, _)) => {}
+            Ok((true, was_over)) => {
                 metrics::counter!("daybeat_over_escalations_total").increment(1);
-                tracing::warn!(agent = verdict.agent, "an agent is over-escalating");
+                if !was_over {
+                    tracing::warn!(agent = verdict.agent, "an agent is over-escalating");
+                }
                 verdict.explanation += &format!(
                     "; {} is flagged for over-escalating, with more than {allowance} critical messages in an hour",
                     verdict.agent

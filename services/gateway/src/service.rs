@@ -18,11 +18,7 @@ use crate::{
 };
 
 /// All that a gateway offers to callers with a token.
-pub fn public_api(
-    runtime: &Runtime,
-    services: &Services,
-    config: Option<Arc<Config>>,
-) -> Api {
+pub fn public_api(runtime: &Runtime, services: &Services, config: Option<Arc<Config>>) -> Api {
     let own = FrontDoor {
         runtime: runtime.clone(),
         services: services.clone(),

@@ -23,12 +23,13 @@ impl Tracker {
     pub async fn import(&self, csv: &str, dry_run: bool) -> Result<PeopleImport> {
         check_size("csv", csv, MAX_UPLOAD)?;
         let sheet = sheet::read(csv).map_err(|problem| invalid("csv", problem))?;
-        let mut faults = sheet.faults;
-        let mut saved = self.save_rows(&sheet.rows, Saving::Rehearse, &mut faults).await?;
-        faults.extend(sheet::clashes(saved.iter().map(|it| (it.line, &it.person))));
+        let (mut saved, mut faults) = self.save_rows(sheet.rows, Saving::Rehearse).await?;
+        faults.extend(sheet.faults);
+        faults.extend(sheet::clashes(saved.iter().map(|it| (it.line, &it.id, &it.aliases[..]))));
         refuse("nothing was imported", faults)?;
 
         if !dry_run {
+            drop(saved);
             // More people than one commit holds cannot be stored at once, so the file is stored first.
             let key = id::fresh("import", self.runtime.now());
             let pending = self.imports.edit(&key, |txn| {
@@ -40,11 +41,11 @@ impl Tracker {
         }
         let mut report =
             PeopleImport { ignored_columns: sheet.ignored_columns, ..PeopleImport::default() };
-        for Saved { person, outcome, .. } in saved {
+        for Saved { id, outcome, .. } in saved {
             match outcome {
-                Outcome::Added => report.added.push(person.id),
-                Outcome::Changed => report.changed.push(person.id),
-                Outcome::Unchanged => report.unchanged.push(person.id),
+                Outcome::Added => report.added.push(id),
+                Outcome::Changed => report.changed.push(id),
+                Outcome::Unchanged => report.unchanged.push(id),
             }
         }
         Ok(report)
@@ -65,8 +66,8 @@ impl Tracker {
 
     async fn finish_import(&self, key: &str) -> Result<Vec<Saved>> {
         let pending = self.imports.get(key).await?.unwrap_or_default();
-        let (rows, mut faults) = (sheet::read(&pending.csv).unwrap_or_default().rows, Vec::new());
-        let saved = self.save_rows(&rows, Saving::Store, &mut faults).await?;
+        let rows = sheet::read(&pending.csv).unwrap_or_default().rows;
+        let (saved, faults) = self.save_rows(rows, Saving::Store).await?;
         self.imports.delete(key).await?;
         refuse(
             "someone changed these people during the import, so only the other rows were stored",
@@ -75,14 +76,13 @@ impl Tracker {
         Ok(saved)
     }
 
-    async fn save_rows(
-        &self,
-        rows: &[Row],
-        saving: Saving,
-        faults: &mut Vec<Fault>,
-    ) -> Result<Vec<Saved>> {
-        let mut saved = Vec::new();
+    /// A rehearsal stops once it has found more faults than are shown.
+    async fn save_rows(&self, rows: Vec<Row>, saving: Saving) -> Result<(Vec<Saved>, Vec<Fault>)> {
+        let (mut saved, mut faults) = (Vec::with_capacity(rows.len()), Vec::new());
         for rows in rows.chunks(AT_ONCE) {
+            if saving == Saving::Rehearse && faults.len() > MOST_FAULTS_SHOWN {
+                break;
+            }
             for (row, result) in
                 rows.iter().zip(join_all(rows.iter().map(|row| self.save_row(row, saving))).await)
             {
@@ -95,12 +95,12 @@ impl Tracker {
                 }
             }
         }
-        Ok(saved)
+        Ok((saved, faults))
     }
 
     async fn save_row(&self, row: &Row, saving: Saving) -> Result<Saved> {
         // A spreadsheet may have given an id a capital.
-        let (id, other_name) = match row.id() {
+        let (id, other_name) = match row.id.as_str() {
             "" => (&*row.mail, mail_alias(&row.mail)),
             id => (id, id.to_lowercase()),
         };
@@ -117,13 +117,15 @@ impl Tracker {
         row.lay_over(&mut person);
         let book = self.rulebook().await?;
         let (record, outcome) = self.store_person(&Caller::Admin, &book, person, saving).await?;
-        Ok(Saved { line: row.line, person: record.identity.unwrap_or_default(), outcome })
+        let Person { id, aliases, .. } = record.identity.unwrap_or_default();
+        Ok(Saved { line: row.line, id, aliases, outcome })
     }
 }
 
 struct Saved {
     line: usize,
-    person: Person,
+    id: String,
+    aliases: Vec<String>,
     outcome: Outcome,
 }
 
@@ -138,7 +140,7 @@ fn refuse(effect: &str, mut faults: Vec<Fault>) -> Result<()> {
         .map(|(line, fault)| format!("line {line}: {fault}"))
         .collect();
     if faults.len() > MOST_FAULTS_SHOWN {
-        lines.push(format!("and {} more rows", faults.len() - MOST_FAULTS_SHOWN));
+        lines.push("and more".to_owned());
     }
     Err(invalid("csv", format_args!("{effect}\n{}", lines.join("\n"))))
 }

@@ -46,6 +46,8 @@ pub struct Tracker {
     pub erasures: Records<UtteranceErasure>,
     pub imports: Records<PendingImport>,
     pub directory: Directory,
+    /// Feeds are parsed one at a time, since each takes many times its size in memory.
+    pub parsing: Arc<tokio::sync::Mutex<()>>,
     rulebook: Mutex<Option<Arc<Rulebook>>>,
     /// Lets one call make a new rulebook while the others wait for it.
     renewing: tokio::sync::Mutex<()>,
@@ -63,6 +65,7 @@ impl Tracker {
             erasures: Records::new(runtime, ERASURES),
             imports: Records::new(runtime, IMPORTS),
             directory: Directory::default(),
+            parsing: Arc::default(),
             rulebook: Mutex::default(),
             renewing: tokio::sync::Mutex::default(),
         }

@@ -128,7 +128,9 @@ pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, 
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > limit {
-            return Err(format!("its answer is larger than {} KiB", limit / 1024).into());
+            let (size, unit) =
+                if limit > 1 << 20 { (limit >> 20, "MiB") } else { (limit >> 10, "KiB") };
+            return Err(format!("its answer is larger than {size} {unit}").into());
         }
         body.extend_from_slice(&chunk);
     }

@@ -81,7 +81,12 @@ impl Tracker {
             Err(failure) => return Ok(Err(failure)),
         };
         let (feed, kind, home) = (feed.clone(), feed::kind(owner), self.home_zone(owner).await?);
-        let read = move || occurrences::read(&bytes, &feed, kind, home.as_ref(), now);
+        // The work goes on if its caller hangs up, so it holds the turn itself.
+        let turn = self.parsing.clone().lock_owned().await;
+        let read = move || {
+            let _turn = turn;
+            occurrences::read(&bytes, &feed, kind, home.as_ref(), now)
+        };
         let read = tokio::task::spawn_blocking(read).await;
         let read =
             read.map_err(|error| Status::internal(format!("reading a feed broke off: {error}")))?;

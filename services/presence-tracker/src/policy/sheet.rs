@@ -67,41 +67,33 @@ pub struct Sheet {
     pub faults: Vec<Fault>,
 }
 
+/// Only what the row states, since a file can have 100,000 rows and a whole profile is large.
+#[derive(Default)]
 pub struct Row {
     pub line: usize,
-    /// Only what the row states. With no id, the person goes by their mail address.
-    stated: Person,
-    shared: Option<bool>,
+    /// With no id, the person goes by their mail address.
+    pub id: String,
     pub mail: String,
+    texts: Vec<(Field, String)>,
+    aliases: Vec<String>,
+    track_presence: Option<bool>,
+    shared: Option<bool>,
 }
 
-impl Row {
-    pub fn id(&self) -> &str {
-        &self.stated.id
-    }
+type Field = fn(&mut Person) -> &mut String;
 
+impl Row {
     /// A blank cell keeps what the person has, and aliases are added to theirs.
     pub fn lay_over(&self, person: &mut Person) {
-        let stated = &self.stated;
-        for (kept, stated) in [
-            (&mut person.name, &stated.name),
-            (&mut person.time_zone, &stated.time_zone),
-            (&mut person.region, &stated.region),
-            (&mut person.language, &stated.language),
-            (&mut person.quiet_hours, &stated.quiet_hours),
-            (&mut person.work_hours, &stated.work_hours),
-            (&mut person.work_days, &stated.work_days),
-        ] {
-            if !stated.is_empty() {
-                kept.clone_from(stated);
-            }
+        for (field, stated) in &self.texts {
+            field(person).clone_from(stated);
         }
-        person.track_presence = stated.track_presence.or(person.track_presence);
+        person.track_presence = self.track_presence.or(person.track_presence);
         person.shared = self.shared.unwrap_or(person.shared);
         let held: HashSet<_> = person.aliases.iter().map(|alias| alias_key(alias)).collect();
         person
             .aliases
-            .extend(stated.aliases.iter().filter(|it| !held.contains(&alias_key(it))).cloned());
+            .extend(self.aliases.iter().filter(|it| !held.contains(&alias_key(it))).cloned());
     }
 }
 
@@ -184,6 +176,9 @@ fn find_header(text: &str) -> Option<(u8, usize, Vec<String>)> {
 }
 
 fn column(heading: &str) -> Option<Column> {
+    if heading.is_empty() {
+        return None;
+    }
     // A heading may explain itself, as in "Time zone (IANA)".
     let name = heading.split(['(', '（', '[']).next()?.to_lowercase();
     let name: String = name.chars().filter(|c| c.is_alphanumeric()).collect();
@@ -196,7 +191,7 @@ fn columns(headings: &[String], sheet: &mut Sheet) -> Result<Vec<Option<Column>>
     }
     let mut columns: Vec<_> = headings.iter().map(|heading| column(heading)).collect();
     let mut seen = HashSet::new();
-    for (heading, column) in headings.iter().zip(&columns) {
+    for (heading, column) in headings.iter().zip(&columns).filter(|(it, _)| !it.is_empty()) {
         let heading = excerpt(heading, 60);
         // Among short words, too many are one slip apart.
         let long = HEADINGS
@@ -218,7 +213,7 @@ fn columns(headings: &[String], sheet: &mut Sheet) -> Result<Vec<Option<Column>>
                     "the column {heading:?} is unknown; head it {meant:?} or something unlike that"
                 ));
             }
-            (None, _) if !heading.is_empty() => sheet.ignored_columns.push(heading),
+            (None, _) => sheet.ignored_columns.push(heading),
             _ => {}
         }
     }
@@ -241,41 +236,43 @@ fn row(line: usize, columns: &[Option<Column>], cells: Vec<String>) -> Result<Ro
                 .into(),
         );
     }
-    let mut row = Row { line, stated: Person::default(), shared: None, mail: String::new() };
-    let (stated, mut name_parts) = (&mut row.stated, [String::new(), String::new()]);
+    let mut row = Row { line, ..Row::default() };
+    let mut name_parts = [String::new(), String::new()];
     for (column, cell) in columns.iter().zip(cells).filter(|(_, cell)| !cell.is_empty()) {
         match column {
             None => {}
-            Some(Column::Id) => stated.id = cell,
-            Some(Column::Name) => stated.name = cell,
+            Some(Column::Id) => row.id = cell,
+            Some(Column::Name) => row.texts.push((|it| &mut it.name, cell)),
             Some(Column::GivenName) => name_parts[0] = cell,
             Some(Column::FamilyName) => name_parts[1] = cell,
-            Some(Column::TimeZone) => stated.time_zone = cell,
-            Some(Column::Region) => stated.region = cell,
-            Some(Column::Language) => stated.language = cell,
-            Some(Column::QuietHours) => stated.quiet_hours = cell,
-            Some(Column::WorkHours) => stated.work_hours = cell,
-            Some(Column::WorkDays) => stated.work_days = cell,
+            Some(Column::TimeZone) => row.texts.push((|it| &mut it.time_zone, cell)),
+            Some(Column::Region) => row.texts.push((|it| &mut it.region, cell)),
+            Some(Column::Language) => row.texts.push((|it| &mut it.language, cell)),
+            Some(Column::QuietHours) => row.texts.push((|it| &mut it.quiet_hours, cell)),
+            Some(Column::WorkHours) => row.texts.push((|it| &mut it.work_hours, cell)),
+            Some(Column::WorkDays) => row.texts.push((|it| &mut it.work_days, cell)),
             Some(Column::TrackPresence) => {
-                stated.track_presence = Some(truth("track_presence", &cell)?)
+                row.track_presence = Some(truth("track_presence", &cell)?)
             }
             Some(Column::Shared) => row.shared = Some(truth("shared", &cell)?),
             Some(Column::Mail) => {
                 row.mail = address(&cell)?;
-                stated.aliases.push(mail_alias(&row.mail));
+                row.aliases.push(mail_alias(&row.mail));
             }
             Some(Column::Aliases) => {
                 let aliases = cell.split([',', ';', '|', '\n']).map(trim);
-                stated.aliases.extend(aliases.filter(|alias| !alias.is_empty()));
+                row.aliases.extend(aliases.filter(|alias| !alias.is_empty()));
             }
-            Some(Column::Account(service)) => stated.aliases.push(account(service, &cell)?),
+            Some(Column::Account(service)) => row.aliases.push(account(service, &cell)?),
         }
     }
-    stated.aliases.sort();
-    if stated.name.is_empty() {
-        stated.name = trim(&name_parts.join(" "));
+    row.aliases.sort();
+    let name = trim(&name_parts.join(" "));
+    if !name.is_empty() {
+        // It comes first, so that a column with the whole name wins.
+        row.texts.insert(0, (|it| &mut it.name, name));
     }
-    if stated.id.is_empty() && row.mail.is_empty() {
+    if row.id.is_empty() && row.mail.is_empty() {
         return Err("has no id or email".into());
     }
     Ok(row)
@@ -335,11 +332,12 @@ fn whole_number(cell: &str) -> Option<String> {
     groups.iter().skip(1).all(|group| group.len() == 3).then(|| number.to_string())
 }
 
-/// Rows that are sound by themselves, but name the same person or alias as an earlier one.
-pub fn clashes<'a>(rows: impl Iterator<Item = (usize, &'a Person)>) -> Vec<Fault> {
+/// Rows that are sound by themselves, but name the same person or alias as an earlier one. Each
+/// is its line, id and aliases.
+pub fn clashes<'a>(rows: impl Iterator<Item = (usize, &'a String, &'a [String])>) -> Vec<Fault> {
     let mut lines = HashMap::new();
-    let clash = |(line, person): (usize, &Person)| {
-        [&person.id].into_iter().chain(&person.aliases).find_map(|name| {
+    let clash = |(line, id, aliases): (usize, &String, &[String])| {
+        [id].into_iter().chain(aliases).find_map(|name| {
             let first = *lines.entry(alias_key(name)).or_insert(line);
             (first != line).then(|| (line, format!("{name:?} is on line {first} too; keep one")))
         })

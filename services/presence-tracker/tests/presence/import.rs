@@ -4,7 +4,7 @@ use daybeat_runtime::{Caller, Records, Result, Table, Timer};
 use serde_json::json;
 use tonic::{Code, Response};
 
-use crate::{World, assert_refused};
+use crate::{World, assert_refused, message};
 
 const CLEAN: &str = "id,name,time_zone,email,work_hours\n\
                      mei,林梅,Asia/Shanghai,mei@example.com,\n\
@@ -153,4 +153,15 @@ async fn an_import_that_a_crash_cut_off_is_finished() {
     world.events_until("08-10 10:01").await;
     assert_eq!(world.everyone().await.len(), 2);
     assert_eq!(imports.get("import_1").await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_file_of_bad_rows_is_refused_by_its_first_twenty() {
+    let rows: String = (0..1000).map(|number| format!("p{number},Europe/Berlim\n")).collect();
+    let asked = message(json!({"csv": format!("id,time_zone\n{rows}")}));
+    let refusal =
+        World::empty().await.tracker.import_people(Caller::Admin.request(asked)).await.unwrap_err();
+    let lines: Vec<_> = refusal.message().lines().skip(1).collect();
+    assert!(lines[0].starts_with("line 2: ") && lines[19].starts_with("line 21: "), "{refusal}");
+    assert_eq!(lines[20..], ["and more"]);
 }

@@ -1,6 +1,7 @@
 //! Logs, traces and metrics.
 
 mod context;
+mod help;
 mod otlp;
 mod prometheus;
 

@@ -22,6 +22,7 @@ pub fn start() -> Result<(), String> {
         .and_then(PrometheusBuilder::install_recorder)
         .map_err(|error| error.to_string())?;
     let metrics = METRICS.get_or_init(|| metrics);
+    super::help::describe();
     metrics::gauge!("daybeat_build_info", "version" => env!("CARGO_PKG_VERSION")).set(1);
     // Samples pile up until they are sorted into buckets, which otherwise only a scrape does.
     tokio::spawn(async {
