@@ -64,17 +64,29 @@ impl Process {
         self.status_in_mib("VmRSS:")
     }
 
+    /// The part of that which is not its code, or any other file that the kernel can drop and read again.
+    pub fn own_memory(&self) -> f64 {
+        self.status_in_mib("RssAnon:")
+    }
+
     /// The most that it has held, in MiB.
     pub fn peak_memory(&self) -> f64 {
         self.status_in_mib("VmHWM:")
     }
 
+    /// Its open files, sockets and pipes.
+    pub fn handles(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count()
+    }
+
     /// The processor time that it has used, its own and the kernel's.
     pub fn cpu_time(&self) -> Duration {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
-        let fields = stat.rsplit(')').next().unwrap().split_whitespace();
-        let ticks: u64 = fields.skip(11).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
-        Duration::from_millis(ticks * 10)
+        ticks_in_stat(&self.id().to_string(), 11)
+    }
+
+    /// The same for all the children of this program that have ended.
+    pub fn cpu_time_of_ended() -> Duration {
+        ticks_in_stat("self", 13)
     }
 
     fn status_in_mib(&self, field: &str) -> f64 {
@@ -82,6 +94,14 @@ impl Process {
         let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
         value.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
     }
+}
+
+/// The sum of the user's and the kernel's time, which stand `skipped` fields after the command's name.
+fn ticks_in_stat(process: &str, skipped: usize) -> Duration {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let fields = stat.rsplit(')').next().unwrap().split_whitespace();
+    let ticks: u64 = fields.skip(skipped).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
+    Duration::from_millis(ticks * 10)
 }
 
 impl Drop for Process {

@@ -11,11 +11,10 @@ use crate::{
     Figures, Options,
     deployment::Deployment,
     parts::{hold, submit},
+    prose::ZONES,
     traffic::{Call, drive},
 };
 
-const ZONES: [&str; 5] =
-    ["America/Los_Angeles", "America/Sao_Paulo", "Europe/Berlin", "Asia/Kolkata", "Asia/Shanghai"];
 const MOST_FOR_ONE: u32 = 100_000;
 /// Critical messages to the busy person, each of which is also a delivery.
 const ALARMS: u32 = 300;

@@ -6,6 +6,8 @@ use daybeat_tests::{Api, Cluster, Process, Server};
 
 use crate::Options;
 
+pub const TEST_TIME: &str = "2027-01-04T00:00:00Z";
+
 pub enum Deployment {
     OneProcess(Server),
     Replicated(Cluster),
@@ -13,11 +15,29 @@ pub enum Deployment {
 
 impl Deployment {
     pub async fn start(options: &Options) -> Self {
+        Self::with_environment(options, Vec::new()).await
+    }
+
+    pub async fn with_environment(
+        options: &Options,
+        variables: Vec<(&'static str, String)>,
+    ) -> Self {
         if options.nats {
-            Self::Replicated(Cluster::start(options.replicas.into()).await)
+            let mut cluster = Cluster::stopped(options.replicas.into(), variables).await;
+            cluster.revive().await;
+            Self::Replicated(cluster)
         } else {
-            Self::OneProcess(Server::start(&[]).await)
+            let mut server = Server::stopped();
+            let mut command = server.serve_command(&[]);
+            command.envs(variables);
+            server.run_command(command).await;
+            Self::OneProcess(server)
         }
+    }
+
+    /// SQLite alone has one. It starts at [`TEST_TIME`].
+    pub async fn on_test_clock() -> Self {
+        Self::OneProcess(Server::on_test_clock(TEST_TIME).await)
     }
 
     pub fn api(&self) -> &Api {
@@ -35,7 +55,7 @@ impl Deployment {
         self.processes().into_iter().map(Process::cpu_time).sum()
     }
 
-    fn processes(&self) -> Vec<&Process> {
+    pub fn processes(&self) -> Vec<&Process> {
         match self {
             Self::OneProcess(server) => vec![server.process()],
             Self::Replicated(cluster) => cluster.servers().map(Server::process).collect(),

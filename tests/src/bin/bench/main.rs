@@ -3,9 +3,12 @@
 mod agents;
 mod console;
 mod deployment;
+mod features;
 mod parts;
+mod prose;
 mod restate;
 mod sink;
+mod soak;
 mod traffic;
 
 use anyhow::{Result, bail};
@@ -16,13 +19,13 @@ use clap::{Parser, ValueEnum, value_parser};
 struct Options {
     #[arg(default_values = ["idle", "job", "depth"], default_value_if("nats", "true", "job"))]
     parts: Vec<Part>,
-    /// For job, depth and console: each role in processes of its own, on three NATS servers
+    /// For all but idle, agents and backlog: each role in processes of its own, on three NATS servers
     #[arg(long)]
     nats: bool,
     /// With --nats: processes for each role
     #[arg(long, default_value_t = 2, value_parser = value_parser!(u8).range(1..=8))]
     replicas: u8,
-    /// How often each part runs, each time on a new server
+    /// How often each part but features and soak runs, each time on a new server
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
     runs: u32,
     /// HTTP connections, each with one request under way
@@ -51,6 +54,9 @@ struct Options {
     /// console: held messages, of which one person has a tenth (100,000 at most)
     #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u32).range(1000..))]
     console_held: u32,
+    /// soak: how long the load lasts
+    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..=600))]
+    minutes: u32,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -69,6 +75,10 @@ enum Part {
     Restate,
     /// The time to serve each page of the console, for a large team with a large backlog
     Console,
+    /// Each feature through each interface that offers it, at a usual size and at ten times that
+    Features,
+    /// A light load with faults; fails if a message is lost, or memory, handles or disk grow
+    Soak,
 }
 
 /// What one run measured, by name.
@@ -78,24 +88,38 @@ type Figures = Vec<(&'static str, f64)>;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = Options::parse();
-    for part in &options.parts {
-        let mut runs = Vec::new();
-        for _ in 0..options.runs {
-            runs.push(match part {
-                Part::Idle | Part::Agents | Part::Backlog if options.nats => {
-                    bail!("{part:?} is for one process")
-                }
-                Part::Idle => parts::idle().await,
-                Part::Job => parts::job(&options).await?,
-                Part::Restate => restate::compare(&options).await?,
-                Part::Console => console::pages(&options).await?,
-                Part::Depth => parts::depth(&options).await?,
-                Part::Agents => agents::run(&options.fleet, options.connections).await?,
-                Part::Backlog => parts::backlog(&options).await?,
-            });
-        }
-        print(*part, &runs);
+    for &part in &options.parts {
+        match part {
+            Part::Idle | Part::Agents | Part::Backlog if options.nats => {
+                bail!("{part:?} is for one process")
+            }
+            Part::Idle => repeat(part, &options, async |_| Ok(parts::idle().await)).await,
+            Part::Job => repeat(part, &options, parts::job).await,
+            Part::Restate => repeat(part, &options, restate::compare).await,
+            Part::Console => repeat(part, &options, console::pages).await,
+            Part::Depth => repeat(part, &options, parts::depth).await,
+            Part::Agents => {
+                let run = async |_: &_| agents::run(&options.fleet, options.connections).await;
+                repeat(part, &options, run).await
+            }
+            Part::Backlog => repeat(part, &options, parts::backlog).await,
+            Part::Features => features::run(&options).await,
+            Part::Soak => soak::run(&options).await,
+        }?;
     }
+    Ok(())
+}
+
+async fn repeat(
+    part: Part,
+    options: &Options,
+    run: impl AsyncFn(&Options) -> Result<Figures>,
+) -> Result<()> {
+    let mut runs = Vec::new();
+    for _ in 0..options.runs {
+        runs.push(run(options).await?);
+    }
+    print(part, &runs);
     Ok(())
 }
 
