@@ -2,6 +2,7 @@
 
 use daybeat_proto::records::v1::MindRecord;
 use daybeat_runtime::{Caller, Result};
+use tonic::Code;
 
 use crate::{
     Core,
@@ -22,11 +23,21 @@ impl Core {
     pub async fn run_errands(&self, mind: &mut MindRecord, situation: &Situation) -> Result<()> {
         let told = self.tell_heartbeat(mind).await?;
         let mut done = Vec::new();
-        for errand in &mind.errands {
-            if let Some(submission) = errand.submission.clone() {
-                unless_refused(self.gate.send_message(Caller::Service.request(submission)).await)?;
+        for errand in mind.errands.clone() {
+            if let Some(submission) = errand.submission {
+                let sent = self.gate.send_message(Caller::Service.request(submission)).await;
+                // Then it was sent before a crash.
+                let is_known = sent.as_ref().is_err_and(|it| it.code() == Code::AlreadyExists);
+                if !is_known
+                    && unless_refused(sent)?.is_none()
+                    && let Some(diary) = self.diaries(mind, vec![errand.diary]).await?.pop()
+                {
+                    *mind = self
+                        .step(mind, situation, Book::Shut, |it| it.diary_refused(&diary))
+                        .await?;
+                }
             }
-            let task = match errand.task.clone() {
+            let task = match errand.task {
                 Some(task) => {
                     unless_refused(self.heartbeat.add_task(Caller::Service.request(task)).await)?
                 }

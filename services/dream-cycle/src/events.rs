@@ -93,13 +93,10 @@ impl Core {
     }
 
     async fn tell_taste(&self, person: &str) -> Result<()> {
-        let told = self.tastes.update(person, |txn| {
-            Box::pin(async move {
-                if !txn.record.open.is_empty() {
-                    poke(&mut txn.record.pokes, &mut txn.timer, txn.now);
-                }
-                Ok(())
-            })
+        let told = self.tastes.edit(person, |txn| {
+            if !txn.record.open.is_empty() {
+                poke(&mut txn.record.pokes, &mut txn.timer, txn.now);
+            }
         });
         told.await
     }

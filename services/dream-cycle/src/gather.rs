@@ -1,90 +1,27 @@
 //! Reads what is new in the other services, and stores it together with how far each has been read.
 
 use daybeat_proto::{
-    Timestamp as Stored,
+    When,
     records::v1::{MindCursors, MindRecord},
-    v1::{Dreamer, PersonPage, Proposal, ProposalState, Task, TaskId, UtteranceCursor},
+    stamp,
+    v1::{Dreamer, PersonPage, Proposal, ProposalState, TaskId, UtteranceCursor},
 };
-use daybeat_runtime::{Caller, Result};
-use jiff::{SignedDuration, Timestamp};
+use daybeat_runtime::{Caller, Result, status::found};
+use jiff::SignedDuration;
 
 use crate::{
     Core,
     policy::{
-        Psyche, Situation, instant,
-        material::{MAX_FRAGMENT, Piece},
-        stamp,
+        Psyche, Situation,
+        intake::{Item, Mark, first_batch, merged},
+        material::Piece,
     },
-    store::{Book, PROPOSALS, found},
+    store::{Book, PROPOSALS},
 };
 
 /// An agent that begins to dream takes in this much of what went before.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(24);
-const FRAGMENTS_AT_ONCE: usize = 400;
 const PAGE: usize = 100;
-const TAKEN_TASKS: usize = 100;
-
-/// How far a source has been read once an item is stored.
-enum Mark {
-    Utterance(u64),
-    Log(u64),
-    Message(String, Option<Stored>),
-    /// The task, unless it is gone.
-    Task(u32, Option<Box<Task>>),
-    Proposal(u32),
-}
-
-struct Item {
-    pieces: Vec<Piece>,
-    mark: Mark,
-}
-
-impl Item {
-    fn new(pieces: impl IntoIterator<Item = Piece>, mark: Mark) -> Self {
-        Self { pieces: pieces.into_iter().collect(), mark }
-    }
-
-    fn most_fragments(&self) -> usize {
-        self.pieces.iter().map(|piece| 2 * piece.text.len() / MAX_FRAGMENT + 1).sum()
-    }
-
-    fn store(&self, psyche: &mut Psyche<'_>) {
-        let (record, mut is_repeat) = (&mut psyche.record, false);
-        let cursors = record.cursors.get_or_insert_default();
-        match &self.mark {
-            Mark::Utterance(next) => cursors.utterance = Some(*next),
-            Mark::Log(next) => cursors.log_entry = Some(*next),
-            Mark::Message(id, at) => (cursors.message, cursors.message_at) = (id.clone(), *at),
-            Mark::Proposal(id) => cursors.proposal = *id,
-            Mark::Task(id, task) => {
-                if let Some(place) = record.changed_tasks.iter().position(|changed| changed == id) {
-                    record.changed_tasks.remove(place);
-                }
-                is_repeat = record.taken_tasks.contains(id);
-                if !is_repeat && !self.pieces.is_empty() {
-                    record.taken_tasks.insert(0, *id);
-                    record.taken_tasks.truncate(TAKEN_TASKS);
-                }
-                task.iter().for_each(|task| psyche.offer_answered(task));
-            }
-        }
-        self.pieces.iter().filter(|_| !is_repeat).for_each(|piece| psyche.take_in(piece));
-    }
-}
-
-/// All items by time, with those of each source still in their order.
-fn merged(sources: Vec<Vec<Item>>) -> Vec<Item> {
-    let mut timed = Vec::new();
-    for items in sources {
-        let mut latest = Timestamp::MIN;
-        for item in items {
-            latest = item.pieces.iter().map(Piece::at).fold(latest, Timestamp::max);
-            timed.push((latest, item));
-        }
-    }
-    timed.sort_by_key(|(at, _)| *at);
-    timed.into_iter().map(|(_, item)| item).collect()
-}
 
 impl Core {
     /// Returns whether there is more to read. `dreamer` was asked for with the mind's place in the log.
@@ -97,7 +34,7 @@ impl Core {
         let dreams = situation.settings.enabled();
         if dreams != mind.since.is_some() {
             let switch = |psyche: &mut Psyche<'_>| {
-                let since = instant(dreamer.created_at).max(psyche.now - LOOK_BACK);
+                let since = dreamer.created_at.instant().max(psyche.now - LOOK_BACK);
                 psyche.record.since = stamp(since).filter(|_| dreams);
             };
             *mind = self.step(mind, situation, Book::Shut, switch).await?;
@@ -127,13 +64,8 @@ impl Core {
         let items = merged(sources);
         let mut rest = &items[..];
         while !rest.is_empty() {
-            let mut size = 0;
-            let fits = |item: &&Item| {
-                size += item.most_fragments();
-                size <= FRAGMENTS_AT_ONCE
-            };
             let batch;
-            (batch, rest) = rest.split_at(rest.iter().take_while(fits).count().max(1));
+            (batch, rest) = first_batch(rest);
             let book = if batch.iter().all(|item| item.pieces.is_empty()) {
                 Book::Shut
             } else {
@@ -190,8 +122,12 @@ impl Core {
         cursors: &MindCursors,
     ) -> Result<Vec<Item>> {
         let (mut items, since) = (Vec::new(), cursors.message_at.max(mind.since));
-        let mut page =
-            PersonPage { id: situation.owner.clone(), page_size: 4, ..PersonPage::default() };
+        let mut page = PersonPage {
+            id: situation.owner.clone(),
+            agent: situation.agent.clone(),
+            page_size: 4,
+            ..PersonPage::default()
+        };
         'read: loop {
             let listed =
                 self.gate.list_messages(Caller::Service.request(page.clone())).await?.into_inner();

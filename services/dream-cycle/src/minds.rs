@@ -4,13 +4,17 @@ use daybeat_proto::{
     records::v1::{MindCursors, MindRecord},
     v1::{Dreamer, DreamerRequest, OutlookRequest, Recollection},
 };
-use daybeat_runtime::{Caller, Result, Timer, id};
+use daybeat_runtime::{
+    Caller, Result, Timer,
+    id::{self, row_key},
+    status::found,
+};
 use tonic::Status;
 
 use crate::{
     Core,
     policy::Situation,
-    store::{BOOKS, DIARIES, FRAGMENTS, found, row_key},
+    store::{BOOKS, DIARIES, FRAGMENTS},
 };
 
 /// With the longest ids, the roster then still fits its row.
@@ -105,29 +109,27 @@ impl Core {
     /// Deletes all the mind's rows. If it is cut short, the record's timer finishes it.
     pub async fn forget(&self, agent: &str, mind: &MindRecord) -> Result<()> {
         while !self.forget_some(agent, &mind.id).await? {}
-        self.strike_off(&mind.owner, agent).await
+        self.strike_off(&mind.owner, agent).await?;
+        // Its successor may have been enlisted before that.
+        match self.minds.get(agent).await?.filter(|next| next.owner == mind.owner && !next.erasing)
+        {
+            Some(next) => self.enlist(&next.owner, agent).await,
+            None => Ok(()),
+        }
     }
 
     pub async fn strike_off(&self, owner: &str, agent: &str) -> Result<()> {
-        let struck = self.rosters.update(owner, |txn| {
-            Box::pin(async move {
-                txn.record.agents.retain(|listed| listed != agent);
-                if txn.record.agents.is_empty() {
-                    txn.delete_record();
-                }
-                Ok(txn.record.agents.is_empty())
-            })
-        });
-        if !struck.await? {
-            return Ok(());
-        }
-        let cleared = self.floors.update(owner, |txn| {
-            Box::pin(async move {
+        let struck = self.rosters.edit(owner, |txn| {
+            txn.record.agents.retain(|listed| listed != agent);
+            if txn.record.agents.is_empty() {
                 txn.delete_record();
-                Ok(())
-            })
+            }
+            txn.record.agents.is_empty()
         });
-        cleared.await
+        if struck.await? {
+            self.floors.delete(owner).await?;
+        }
+        Ok(())
     }
 
     /// Returns whether nothing is left.

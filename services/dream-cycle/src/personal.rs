@@ -7,15 +7,13 @@ use daybeat_proto::{
 use daybeat_runtime::{
     Caller, Result,
     access::GUEST,
-    input::bad_page_token,
+    id::row_key,
+    input::cursor_of,
     personal::{Step, erased, item},
 };
 use serde_json::json;
 
-use crate::{
-    Core,
-    store::{PROPOSALS, row_key},
-};
+use crate::{Core, store::PROPOSALS};
 
 const PAGE: u32 = 100;
 
@@ -72,8 +70,7 @@ impl Core {
                 (memories.chain(habits).collect(), String::new())
             }
             Part::Material => {
-                let from = if step.token.is_empty() { Ok(0) } else { step.token.parse::<u64>() };
-                let from = from.map_err(|_| bad_page_token())?.clamp(mind.deleted, mind.gathered);
+                let from = cursor_of(step.token)?.clamp(mind.deleted, mind.gathered);
                 let window = self.window(mind, from..mind.gathered).await?;
                 let shown = window.fragments.iter().map(|(_, it)| {
                     item("material", &json!({"agent": agent, "source": it.source, "text": it.text}))
@@ -110,18 +107,16 @@ impl Core {
             erasure.erased.extend(erased("diary", mind.diaries.len(), more()).erased);
             return Ok(erasure);
         }
-        let step = self.tastes.update(person, |txn| {
-            Box::pin(async move {
-                let ids =
-                    txn.record.deleted + 1..=txn.record.last_id.min(txn.record.deleted + 4 * PAGE);
-                ids.clone().for_each(|id| txn.delete(PROPOSALS, &row_key(person, id)));
-                txn.record.deleted = *ids.end();
-                if txn.record.deleted < txn.record.last_id {
-                    return Ok(erased("proposal", ids.count(), more()));
-                }
-                txn.delete_record();
-                Ok(erased("proposal", ids.count(), String::new()))
-            })
+        let step = self.tastes.edit(person, |txn| {
+            let ids =
+                txn.record.deleted + 1..=txn.record.last_id.min(txn.record.deleted + 4 * PAGE);
+            ids.clone().for_each(|id| txn.delete(PROPOSALS, &row_key(person, id)));
+            txn.record.deleted = *ids.end();
+            if txn.record.deleted < txn.record.last_id {
+                return erased("proposal", ids.count(), more());
+            }
+            txn.delete_record();
+            erased("proposal", ids.count(), String::new())
         });
         step.await
     }

@@ -10,6 +10,7 @@ use crate::Core;
 
 pub struct Service(pub Arc<Core>);
 
+#[deny(clippy::missing_trait_methods)]
 #[async_trait::async_trait]
 impl DreamCycle for Service {
     async fn get_mind(&self, request: Request<ById>) -> Result<Response<Mind>> {

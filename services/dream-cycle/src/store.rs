@@ -4,10 +4,12 @@ use daybeat_proto::{
     records::v1::{Fragment, MemoryBook, MindRecord},
     v1::Diary,
 };
-use daybeat_runtime::{Result, Table, Timer, Txn, store::decode, topic};
+use daybeat_runtime::{
+    Result, Table, Timer, Txn, id::row_key, status::is_refusal, store::decode, topic,
+};
 use jiff::Timestamp;
 use prost::Message;
-use tonic::{Code, Response, Status};
+use tonic::{Response, Status};
 
 use crate::{
     Core,
@@ -27,10 +29,6 @@ pub const TASTES: Table = Table::new("tastes");
 pub const PROPOSALS: Table = Table::new("proposals");
 
 const WINDOW: u64 = 200;
-
-pub fn row_key(prefix: &str, number: impl std::fmt::Display) -> String {
-    format!("{prefix}/{number}")
-}
 
 /// Whether a change reads or changes memory, which is a large row.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,33 +51,11 @@ pub fn poke(pokes: &mut u64, timer: &mut Option<Timer>, at: Timestamp) {
     *timer = Some(Timer::at(timer.map_or(at, |timer| timer.at.min(at))));
 }
 
-/// Another service's answer, or `None` if the thing is not there.
-pub fn found<T>(reply: Result<Response<T>>) -> Result<Option<T>> {
-    match reply {
-        Err(error) if error.code() == Code::NotFound => Ok(None),
-        reply => Ok(Some(reply?.into_inner())),
-    }
-}
-
 /// Another service's answer, or `None` if it refused in a way that trying again would not change.
 pub fn unless_refused<T>(reply: Result<Response<T>>) -> Result<Option<T>> {
-    use Code::{
-        AlreadyExists, FailedPrecondition, InvalidArgument, NotFound, PermissionDenied,
-        ResourceExhausted,
-    };
     match reply {
-        Err(error)
-            if matches!(
-                error.code(),
-                InvalidArgument
-                    | NotFound
-                    | AlreadyExists
-                    | PermissionDenied
-                    | FailedPrecondition
-                    | ResourceExhausted
-            ) =>
-        {
-            tracing::info!(why = error.message(), "a call of dream-cycle's was refused");
+        Err(error) if is_refusal(&error) => {
+            tracing::warn!(why = error.message(), "a call of dream-cycle's was refused");
             Ok(None)
         }
         reply => Ok(Some(reply?.into_inner())),

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use daybeat_proto::records::v1::{MindConversation, MindRecord};
+use daybeat_proto::{
+    records::v1::{MindConversation, MindRecord},
+    v1::Nothing,
+};
 use daybeat_runtime::{Caller, Result, Timer};
 use tracing::Instrument;
 
@@ -33,8 +36,12 @@ pub fn register(core: &Arc<Core>) {
 impl Core {
     async fn tend_mind(&self, agent: &str) -> Result<()> {
         let Some(mut mind) = self.minds.get(agent).await? else { return Ok(()) };
+        if mind.serial == 0 {
+            // Forgetting the mind before this one may have struck the agent off late.
+            self.enlist(&mind.owner, agent).await?;
+        }
         let pokes = mind.pokes;
-        let situation = loop {
+        let mut situation = loop {
             let from =
                 mind.cursors.as_ref().and_then(|it| it.log_entry).filter(|_| mind.since.is_some());
             let Some(dreamer) = self.dreamer(agent, from).await?.filter(|it| is_of(&mind, it))
@@ -48,8 +55,10 @@ impl Core {
                 break situation;
             }
         };
-        // Forgetting the mind before this one may have struck the agent off late.
-        self.enlist(&mind.owner, agent).await?;
+        if mind.dreamed < mind.gathered {
+            let team = self.presence.get_team(Caller::Service.request(Nothing {})).await?;
+            situation.history = team.into_inner().history.map(daybeat_proto::Duration::get);
+        }
 
         let plan = |psyche: &mut Psyche<'_>, timer: &mut Option<Timer>| {
             // Whoever asks for a dream expects it to have all that was said before.
@@ -90,11 +99,8 @@ impl Core {
         let (mut has_floor, mut questions) = (false, 0);
         let is_due = |talk: &MindConversation| situation.is_time_to_ask(talk, self.runtime.now());
         if let Some(talk) = mind.conversation.filter(is_due) {
-            let taken = self.floors.update(&mind.owner, |txn| {
-                Box::pin(async move {
-                    let has_floor = situation.take_floor(&mut txn.record, &talk, txn.now);
-                    Ok((has_floor, txn.record.questions))
-                })
+            let taken = self.floors.edit(&mind.owner, |txn| {
+                (situation.take_floor(&mut txn.record, &talk, txn.now), txn.record.questions)
             });
             (has_floor, questions) = taken.await?;
         }
@@ -125,11 +131,8 @@ impl Core {
     }
 
     async fn sleep_until_told(&self, agent: &str, pokes: u64) -> Result<()> {
-        let slept = self.minds.update(agent, |txn| {
-            Box::pin(async move {
-                txn.timer.take_if(|_| txn.record.pokes == pokes);
-                Ok(())
-            })
+        let slept = self.minds.edit(agent, |txn| {
+            txn.timer.take_if(|_| txn.record.pokes == pokes);
         });
         slept.await
     }

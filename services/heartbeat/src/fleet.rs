@@ -93,16 +93,13 @@ impl Core {
     }
 
     async fn change_fleet(&self, change: impl Fn(&Fleet) -> Fleet + Sync) -> Result<Fleet> {
-        let change = &change;
-        let saved = self.fleet.update(KEY, |txn| {
-            Box::pin(async move {
-                let fleet = change(&txn.record);
-                if fleet != txn.record {
-                    txn.record = fleet.clone();
-                    txn.publish(topic::FLEET_CHANGED, KEY);
-                }
-                Ok(fleet)
-            })
+        let saved = self.fleet.edit(KEY, |txn| {
+            let fleet = change(&txn.record);
+            if fleet != txn.record {
+                txn.record = fleet.clone();
+                txn.publish(topic::FLEET_CHANGED, KEY);
+            }
+            fleet
         });
         self.show_fleet(saved.await?).await
     }
@@ -142,14 +139,10 @@ impl Core {
     }
 
     async fn change_usage<T: Send>(&self, change: impl Fn(&mut Usage) -> T + Sync) -> Result<T> {
-        let change = &change;
-        self.fleet_usage
-            .update(KEY, |txn| {
-                Box::pin(async move {
-                    txn.record = usage_on(&txn.record, txn.now, &TimeZone::UTC);
-                    Ok(change(&mut txn.record))
-                })
-            })
-            .await
+        let changed = self.fleet_usage.edit(KEY, |txn| {
+            txn.record = usage_on(&txn.record, txn.now, &TimeZone::UTC);
+            change(&mut txn.record)
+        });
+        changed.await
     }
 }

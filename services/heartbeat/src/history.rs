@@ -9,6 +9,7 @@ use daybeat_proto::{
 use daybeat_runtime::{
     Caller, Result,
     access::{EVERYONE, ON_CALL},
+    id::row_key,
 };
 use futures::future::join_all;
 
@@ -16,7 +17,7 @@ use crate::{
     Core,
     policy::{Dossier, owner::Owner},
     prompt::{self, Conversation},
-    store::{TASKS, row_key},
+    store::TASKS,
 };
 
 const LINES: u32 = 20;
@@ -72,9 +73,8 @@ impl Core {
 
     /// The anchor for one of the agent's people. Only its owner's names its tasks.
     pub async fn anchor(&self, dossier: &Dossier, person: &Owner) -> Anchor {
-        let timed = |task: &Task| {
-            Some(TaskTime { title: task.title.clone(), spent: task.spent?.get(), finished: false })
-        };
+        let timed =
+            |task: &Task| Some(TaskTime { title: task.title.clone(), spent: task.spent?.get() });
         let own_tasks = dossier.tasks().filter(|_| person.id == dossier.settings.owner);
         Anchor {
             others: self.other_recipients(&dossier.settings, &person.id).await,

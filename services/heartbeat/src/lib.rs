@@ -5,17 +5,21 @@
 //! look at a probe, call the agent, or hand its outbox to the gate.
 
 mod api;
+mod counting;
 mod events;
+mod feedback;
 mod fleet;
 mod history;
 mod outbox;
 mod personal;
 mod policy;
 mod prompt;
+mod replanning;
 mod retention;
 mod roster;
 mod seats;
 mod service;
+mod situation;
 mod stages;
 mod store;
 mod targets;
@@ -74,7 +78,7 @@ pub fn start_with(
         gate,
         agents: Records::new(runtime, store::AGENTS),
         rosters: Records::new(runtime, roster::ROSTERS),
-        walk: Records::new(runtime, events::WALK),
+        walk: Records::new(runtime, replanning::WALK),
         fleet: Records::new(runtime, fleet::FLEET),
         fleet_usage: Records::new(runtime, fleet::USAGE),
         seats: seats::Seats::new(runtime),
@@ -82,6 +86,7 @@ pub fn start_with(
     });
     // Events first, so that at one instant of a test clock an agent knows of them before it wakes.
     events::register(&core);
+    replanning::register(&core);
     worker::register(&core, &options.tiers);
     retention::register(&core);
     fleet::register(&core);

@@ -2,16 +2,21 @@
 
 use daybeat_proto::{
     records::v1::OutgoingMessage,
-    v1::{ById, Message, Turn, TurnOutcome},
+    v1::{ById, Message, Turn},
 };
-use daybeat_runtime::{Caller, Result, telemetry};
+use daybeat_runtime::{
+    Caller, Result,
+    id::row_key,
+    status::{is_refusal, no_such, unless_gone},
+    telemetry,
+};
 use tonic::Code;
 use tracing::Instrument;
 
 use crate::{
     Core,
-    policy::{Dossier, When, notebook::Receipt, plan::Step, settings::grants},
-    store::{Stored, TURNS, no_agent, row_key},
+    policy::{Dossier, notebook::Receipt, plan::Step, settings::grants},
+    store::TURNS,
 };
 
 /// Messages handed over between two commits.
@@ -36,38 +41,18 @@ impl Core {
                 tokio::try_join!(sender, self.enlist(&told.owner, id))?;
             }
             // The owner's events reach the agent only from now on, so the owner is read again.
-            let situation = &match removed {
-                true => self.any_situation(&told.owner, record.generation).await?,
-                false => self.situation(&told.owner, record.generation).await?,
-            };
-            let (done, latest) = self
-                .agents
-                .update(id, |txn| {
-                    Box::pin(async move {
-                        let (stored, mut latest) = Stored::load(txn, id, situation).await?;
-                        if !txn.exists() {
-                            latest.record.removed = true;
-                            latest.record.listed_under.clone_from(&told.owner);
-                            return Ok((removed, latest));
-                        }
-                        let done =
-                            latest.record.removed == removed && grants(&latest.settings) == *told;
-                        if done && removed {
-                            stored.erase(txn);
-                        } else if done {
-                            latest.record.unpublished = false;
-                            latest.record.listed_under.clone_from(&told.owner);
-                            latest.plan();
-                            stored.save(txn, &latest).await?;
-                        }
-                        Ok((done, latest))
-                    })
-                })
-                .await?;
-            if done {
-                return Ok((!removed).then_some(latest));
+            let situation = self.any_situation(&told.owner, record.generation).await?;
+            let settle = |latest: &mut Dossier| Ok(latest.note_published(told, removed));
+            match unless_gone(self.transact(id, &situation, settle).await)? {
+                Some((true, latest)) => return Ok((!removed).then_some(latest)),
+                Some((false, latest)) => dossier = latest,
+                None if removed => return Ok(None),
+                // It was deleted meanwhile, so what has just been told is to be taken back.
+                None => {
+                    dossier.record.removed = true;
+                    dossier.record.listed_under.clone_from(&told.owner);
+                }
             }
-            dossier = latest;
         }
     }
 
@@ -80,31 +65,26 @@ impl Core {
             receipts.push(Receipt { outgoing: outgoing.clone(), verdict });
         }
         let (id, receipts) = (&dossier.settings.id, &receipts);
-        let (step, stored, latest) = self
-            .agents
-            .update(id, |txn| {
+        let (step, _) = self
+            .transact_with(id, &dossier.situation, &|txn, latest| {
                 Box::pin(async move {
-                    if txn.record.epoch != dossier.record.epoch {
-                        return Err(no_agent(id));
+                    if latest.record.epoch != dossier.record.epoch {
+                        return Err(no_such("agent", id));
                     }
-                    let (stored, mut latest) = Stored::load(txn, id, &dossier.situation).await?;
                     for receipt in receipts {
                         latest.take_receipt(receipt);
                         let key = row_key(&latest.record.epoch, receipt.outgoing.entry);
                         if receipt.outgoing.entry > 0
                             && let Some(mut turn) = txn.get::<Turn>(TURNS, &key).await?
                         {
-                            note_verdict(&mut turn, &receipt.verdict);
+                            receipt.note_in(&mut turn);
                             txn.put(TURNS, &key, &turn);
                         }
                     }
-                    let step = latest.plan();
-                    stored.save(txn, &latest).await?;
-                    Ok((step, stored, latest))
+                    Ok(latest.plan())
                 })
             })
             .await?;
-        stored.count(&latest);
         Ok(step)
     }
 
@@ -116,11 +96,7 @@ impl Core {
     ) -> Result<Result<Message, String>> {
         let verdict = match outgoing.submission.clone() {
             Some(mut submission) => {
-                // It was on time when it was written, and downtime has come in between.
-                submission.late |= submission.requested_at.when().is_some_and(|at| {
-                    let due = at.max(outgoing.queued_at.instant());
-                    dossier.now.duration_since(due) > dossier.owner().late_after()
-                });
+                submission.late |= dossier.has_become_late(outgoing);
                 self.gate.send_message(Caller::Service.request(submission)).await
             }
             None => {
@@ -134,27 +110,15 @@ impl Core {
                 // Its key is known: it was submitted before a crash, or by another of the owner's agents.
                 Code::AlreadyExists => Ok(Ok(Message::default())),
                 // A message that has gone cannot be withdrawn.
-                Code::Aborted if outgoing.submission.is_none() => Ok(Ok(Message::default())),
-                Code::InvalidArgument
-                | Code::NotFound
-                | Code::PermissionDenied
-                | Code::FailedPrecondition
-                | Code::ResourceExhausted => Ok(Err(error.message().to_owned())),
+                Code::Aborted | Code::NotFound if outgoing.submission.is_none() => {
+                    Ok(Ok(Message::default()))
+                }
+                _ if is_refusal(&error) => {
+                    tracing::warn!(error = error.message(), "the gate refused an agent's message");
+                    Ok(Err(error.message().to_owned()))
+                }
                 _ => Err(error),
             },
-        }
-    }
-}
-
-fn note_verdict(turn: &mut Turn, verdict: &Result<Message, String>) {
-    match verdict {
-        Ok(message) => {
-            (turn.message, turn.message_state) = (message.id.clone(), message.state);
-            turn.message_explanation.clone_from(&message.explanation);
-        }
-        Err(refusal) => {
-            turn.error = format!("the gate refused its message: {refusal}");
-            turn.set_outcome(TurnOutcome::Failed);
         }
     }
 }

@@ -3,19 +3,26 @@
 use std::collections::{BTreeMap, HashSet};
 
 use daybeat_proto::{
-    records::v1::{AgentNotebook, Jotting},
+    records::v1::{AgentNotebook, AgentRecord, Jotting},
     v1::{Agent, Erasure, PersonalData, PersonalItem, PersonalPage, Task, Turn},
 };
 use daybeat_runtime::{
-    Caller, Result,
+    Caller, Result, Txn,
+    id::row_key,
+    input::cursor_of,
     personal::{self, Step, item},
+    status::unless_gone,
 };
 use serde_json::{Value, json};
 
 use crate::{
     Core,
-    policy::{Dossier, forget::strike_out},
-    store::{NOTEBOOKS, SETTINGS, TASK_KEYS, TASKS, TURNS, epoch_of, row_key, unless_gone},
+    policy::{
+        Dossier,
+        forget::strike_out,
+        log::{as_read_by, wordless},
+    },
+    store::{NOTEBOOKS, SETTINGS, TASK_KEYS, TASKS, TURNS, epoch_of},
 };
 
 /// Each may take two writes of a commit.
@@ -28,9 +35,10 @@ enum Part {
     Agents,
     Tasks,
     Turns,
+    TaskKeys,
 }
 
-const PARTS: [Part; 3] = [Part::Agents, Part::Tasks, Part::Turns];
+const PARTS: [Part; 4] = [Part::Agents, Part::Tasks, Part::Turns, Part::TaskKeys];
 
 impl Core {
     pub async fn export(&self, page: &PersonalPage) -> Result<PersonalData> {
@@ -42,8 +50,11 @@ impl Core {
             Part::Turns => {
                 let theirs = |turn: &Turn| turn.owner == *person;
                 let (rows, next) = self.runtime.scan(TURNS, step.token, ROWS, theirs).await?;
-                (rows.iter().map(|(_, turn)| item("turn", turn)).collect(), next)
+                let shown = rows.into_iter().filter_map(|(_, turn)| as_read_by(person, turn));
+                (shown.map(|turn| item("turn", &turn)).collect(), next)
             }
+            // Their tasks show these.
+            Part::TaskKeys => Default::default(),
         };
         Ok(PersonalData { items, next_page_token: step.then(&next) })
     }
@@ -53,34 +64,42 @@ impl Core {
         person: &str,
         token: &str,
     ) -> Result<(Vec<PersonalItem>, String)> {
-        let theirs = |agent: &Agent| agent.owner == person;
-        let (rows, next) = self.runtime.scan(SETTINGS, token, AGENTS_SHOWN, theirs).await?;
+        let (owned, from) = (self.agents_of(person).await?, cursor_of(token)? as usize);
+        let next = Some(from + AGENTS_SHOWN).filter(|next| *next < owned.len());
         let mut items = Vec::new();
-        for (id, _) in rows {
+        for id in owned.iter().skip(from).take(AGENTS_SHOWN) {
             // A viewer is shown no address, and neither is an owner.
-            items.push(item("agent", &self.show_agent(&Caller::Viewer, &id).await?));
-            let notebook = self.runtime.get(NOTEBOOKS, &id).await?.unwrap_or_default();
-            items.push(item("notebook", &notes(&id, &notebook)));
+            let agent = unless_gone(self.show_agent(&Caller::Viewer, id).await)?;
+            let Some(agent) = agent.filter(|agent| agent.owner == person) else { continue };
+            let notebook = self.runtime.get(NOTEBOOKS, id).await?.unwrap_or_default();
+            items.extend([item("agent", &agent), item("notebook", &notes(id, &notebook))]);
         }
-        Ok((items, next))
+        Ok((items, next.map(|next| next.to_string()).unwrap_or_default()))
     }
 
     async fn export_tasks(&self, person: &str, token: &str) -> Result<(Vec<PersonalItem>, String)> {
         let owned: HashSet<_> = self.agents_of(person).await?.into_iter().collect();
-        let theirs = |task: &Task| owned.contains(&task.agent);
-        let (rows, next) = self.runtime.scan(TASKS, token, ROWS, theirs).await?;
+        let may_be_theirs = |task: &Task| {
+            task.owner == person || task.owner.is_empty() && owned.contains(&task.agent)
+        };
+        let (rows, next) = self.runtime.scan(TASKS, token, ROWS, may_be_theirs).await?;
         let mut items = Vec::new();
         for (agent, tasks) in by_agent(rows, |task| &task.agent) {
-            let Some(situation) = self.situation_of(&agent).await? else { continue };
-            let dossier = self.read(&agent, &situation).await?;
-            for (_, row) in
-                tasks.into_iter().filter(|(key, _)| epoch_of(key) == dossier.record.epoch)
-            {
-                let latest = dossier.task(row.id).unwrap_or(&row).clone();
-                items.push(item("task", &Task { details: row.details, ..latest }));
+            let dossier = self.dossier_of(&agent).await?;
+            for (key, row) in tasks {
+                let living = dossier.as_ref().filter(|it| is_present_owners(it, &key, &row));
+                if living.is_some() || !row.owner.is_empty() {
+                    let latest = living.and_then(|it| it.task(row.id)).unwrap_or(&row).clone();
+                    items.push(item("task", &Task { details: row.details, ..latest }));
+                }
             }
         }
         Ok((items, next))
+    }
+
+    async fn dossier_of(&self, agent: &str) -> Result<Option<Dossier>> {
+        let Some(situation) = self.situation_of(agent).await? else { return Ok(None) };
+        unless_gone(self.read(agent, &situation).await)
     }
 
     /// The agents that they owned have been removed by now.
@@ -89,7 +108,8 @@ impl Core {
         let step = Step::among(&PARTS, &page.page_token)?;
         let (count, next) = match step.part {
             Part::Agents => (0, self.leave_agents(person, step.token).await?),
-            Part::Tasks => (0, self.erase_orphaned_tasks(step.token).await?),
+            Part::Tasks => (0, self.erase_tasks(person, step.token).await?),
+            Part::TaskKeys => (0, self.erase_task_keys(person, step.token).await?),
             Part::Turns => self.erase_turns(person, step.token).await?,
         };
         Ok(personal::erased("turn", count, step.then(&next)))
@@ -121,22 +141,36 @@ impl Core {
         self.publish(self.change(id, &situation, forget).await?.dossier).await.map(drop)
     }
 
-    /// A removed agent's tasks do not say whose they were. Nobody can read them, so all of them go.
-    async fn erase_orphaned_tasks(&self, token: &str) -> Result<String> {
-        let (rows, next) = self.runtime.scan(TASKS, token, ROWS, |_: &Task| true).await?;
-        for (agent, tasks) in by_agent(rows, |task| &task.agent) {
+    /// Tasks from before they named their owner go too, once nobody can tell whose they were.
+    async fn erase_tasks(&self, person: &str, token: &str) -> Result<String> {
+        let may_be_theirs = |task: &Task| task.owner == person || task.owner.is_empty();
+        let (rows, next) = self.runtime.scan(TASKS, token, ROWS, may_be_theirs).await?;
+        for (agent, mut tasks) in by_agent(rows, |task| &task.agent) {
+            if let Some(dossier) = self.dossier_of(&agent).await? {
+                tasks.retain(|(key, task)| !is_present_owners(&dossier, key, task));
+            }
+            let tasks = &tasks;
             let erased = self.agents.update(&agent, |txn| {
-                for (key, task) in &tasks {
-                    if epoch_of(key) != txn.record.epoch {
-                        if !task.idempotency_key.is_empty() {
-                            txn.delete(TASK_KEYS, &row_key(epoch_of(key), &task.idempotency_key));
-                        }
+                Box::pin(async move {
+                    for (key, task) in tasks {
                         txn.delete(TASKS, key);
+                        let key = row_key(epoch_of(key), &task.idempotency_key);
+                        delete_key(txn, &key, task.id).await?;
                     }
-                }
-                Box::pin(async { Ok(()) })
+                    Ok(())
+                })
             });
             erased.await?;
+        }
+        Ok(next)
+    }
+
+    /// A task that was added twice under one title has further keys, which it does not name.
+    async fn erase_task_keys(&self, person: &str, token: &str) -> Result<String> {
+        let theirs = |pointer: &Task| pointer.owner == person;
+        let (rows, next) = self.runtime.scan(TASK_KEYS, token, ROWS, theirs).await?;
+        for (key, Task { agent, id, .. }) in &rows {
+            self.agents.update(agent, |txn| Box::pin(delete_key(txn, key, *id))).await?;
         }
         Ok(next)
     }
@@ -147,15 +181,14 @@ impl Core {
         let (rows, next) = self.runtime.scan(TURNS, token, ROWS, wanted).await?;
         let count = rows.len();
         for (agent, turns) in by_agent(rows, |turn| &turn.agent) {
-            let erased = self.agents.update(&agent, |txn| {
+            let erased = self.agents.edit(&agent, |txn| {
                 for (key, turn) in &turns {
                     if turn.owner == person {
                         txn.delete(TURNS, key);
                     } else {
-                        txn.put(TURNS, key, &wordless(turn.clone()));
+                        txn.put(TURNS, key, &Turn { to: String::new(), ..wordless(turn.clone()) });
                     }
                 }
-                Box::pin(async { Ok(()) })
             });
             erased.await?;
         }
@@ -174,10 +207,17 @@ fn by_agent<M>(
     groups
 }
 
-fn wordless(mut turn: Turn) -> Turn {
-    (turn.to, turn.answer, turn.thought, turn.error, turn.notes) = Default::default();
-    (turn.message, turn.message_explanation) = Default::default();
-    turn
+/// Whether the task under `key` is one of those that the agent has for its owner of now.
+fn is_present_owners(dossier: &Dossier, key: &str, task: &Task) -> bool {
+    epoch_of(key) == dossier.record.epoch && !dossier.is_last_owners(task.id)
+}
+
+/// Leaves a key that a later owner has used again.
+async fn delete_key(txn: &mut Txn<'_, AgentRecord>, key: &str, task: u32) -> Result<()> {
+    if txn.get::<Task>(TASK_KEYS, key).await?.is_some_and(|pointer| pointer.id == task) {
+        txn.delete(TASK_KEYS, key);
+    }
+    Ok(())
 }
 
 fn notes(agent: &str, notebook: &AgentNotebook) -> Value {

@@ -1,27 +1,31 @@
-//! Removes old log entries and closed tasks. Open tasks are never aged out.
+//! Removes old log entries and closed tasks, and then the keys of those. Open tasks are never aged out.
 
 use std::sync::Arc;
 
-use daybeat_proto::v1::{Nothing, Task, Turn};
+use daybeat_proto::{
+    When,
+    v1::{Nothing, Task, Turn},
+};
 use daybeat_runtime::{
     Caller, Result, Table,
     history::{Fate, Sweeper},
-    store::{Write, decode},
+    id::row_key,
+    store::decode,
 };
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Core,
-    policy::{When, tasks::is_open},
-    store::{TASK_KEYS, TASKS, TURNS, epoch_of, row_key},
+    policy::tasks::is_open,
+    store::{TASK_KEYS, TASKS, TURNS, epoch_of},
 };
 
 struct Retention(Arc<Core>, Table);
 
 pub fn register(core: &Arc<Core>) {
-    for table in [TURNS, TASKS] {
-        core.runtime.keep_history(table, Retention(core.clone(), table));
-    }
+    let duty = |table| (table, Retention(core.clone(), table));
+    core.runtime.keep_histories([duty(TURNS)]);
+    core.runtime.keep_histories([duty(TASKS), duty(TASK_KEYS)]);
 }
 
 #[async_trait::async_trait]
@@ -32,25 +36,23 @@ impl Sweeper for Retention {
     }
 
     async fn fate(&self, key: &str, value: &[u8], horizon: Timestamp) -> Result<Fate> {
-        let (created, last_used, belongings) = if self.1 == TURNS {
+        let (created, last_used) = if self.1 == TURNS {
             let turn: Turn = decode(TURNS, value)?;
-            (turn.at, turn.last_at.instant(), None)
+            (turn.at, turn.last_at.instant())
         } else {
-            let task: Task = decode(TASKS, value)?;
-            let epoch = epoch_of(key);
-            let alive =
-                self.0.agents.get(&task.agent).await?.is_some_and(|agent| agent.epoch == epoch);
-            let last_used =
-                if alive && is_open(&task) { Timestamp::MAX } else { task.closed_at.instant() };
-            let keyed = !task.idempotency_key.is_empty();
-            let key_row =
-                keyed.then(|| Write::delete(TASK_KEYS, row_key(epoch, &task.idempotency_key)));
-            (task.created_at, last_used, key_row)
+            let (task, epoch): (Task, _) = (decode(self.1, value)?, epoch_of(key));
+            let is_needed = if self.1 == TASK_KEYS {
+                self.0.runtime.store().get(TASKS, &row_key(epoch, task.id)).await?.is_some()
+            } else {
+                let agent = self.0.agents.get(&task.agent).await?;
+                is_open(&task) && agent.is_some_and(|agent| agent.epoch == epoch)
+            };
+            (task.created_at, if is_needed { Timestamp::MAX } else { task.closed_at.instant() })
         };
         Ok(match () {
             () if created.instant() >= horizon => Fate::Young,
             () if last_used >= horizon => Fate::Keep,
-            () => Fate::Remove(belongings.into_iter().collect()),
+            () => Fate::Remove(Vec::new()),
         })
     }
 }

@@ -1,9 +1,9 @@
 //! Which agents a person owns, in pages, so that the hundred-thousandth costs what the first did.
 
 use daybeat_proto::records::v1::{AgentRoster, AgentRosterPage, AgentRosterPlace};
-use daybeat_runtime::{Result, Table};
+use daybeat_runtime::{Result, Table, id::row_key};
 
-use crate::{Core, store::row_key};
+use crate::Core;
 
 pub const ROSTERS: Table = Table::new("agent_rosters");
 const PAGES: Table = Table::new("agent_roster_pages");
@@ -64,11 +64,7 @@ impl Core {
         if !self.agents_of(owner).await?.is_empty() {
             return Ok(());
         }
-        let closed = self.rosters.update(owner, |txn| {
-            txn.delete_record();
-            Box::pin(async { Ok(()) })
-        });
-        closed.await
+        self.rosters.delete(owner).await.map(drop)
     }
 
     pub async fn agents_of(&self, owner: &str) -> Result<Vec<String>> {

@@ -6,17 +6,21 @@ use std::{
     time::Duration,
 };
 
-use daybeat_proto::records::v1::{EndpointSeat, EndpointSeats};
+use daybeat_proto::{
+    When,
+    records::v1::{EndpointSeat, EndpointSeats},
+    stamp,
+};
 use daybeat_runtime::{Records, Result, Runtime, Table, id};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::policy::{When, stamp};
-
 const SEATS: Table = Table::new("endpoint_seats");
 /// Waiting agents hold timer slots, so one stuck endpoint must not have them all.
 const MAX_WAITING: usize = 256;
-const POLL: Duration = Duration::from_millis(100);
+/// The waits between tries for a lease double, since all who wait read one row.
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_millis(800);
 
 pub struct Seats {
     runtime: Runtime,
@@ -53,8 +57,10 @@ impl Seats {
             let shared = !self.runtime.store().is_exclusive();
             let holder = shared.then(|| id::fresh("seat", self.runtime.now()));
             let seat = Seat { seats: self, endpoint, holder, _permit: permit };
+            let mut wait = FIRST_WAIT;
             while !seat.lease(limit).await? {
-                tokio::time::sleep(POLL).await;
+                tokio::time::sleep(wait).await;
+                wait = LONGEST_WAIT.min(wait * 2);
             }
             Ok(Some(seat))
         };
@@ -99,24 +105,17 @@ impl Seat<'_> {
         let Some(holder) = &self.holder else { return Ok(true) };
         let span = self.seats.runtime.claim_span();
         let key = format!("{:016x}", self.endpoint);
-        self.seats
-            .leases
-            .update(&key, |txn| {
-                Box::pin(async move {
-                    let (now, taken) = (txn.now, &mut txn.record.taken);
-                    taken.retain(|seat| seat.holder != *holder && seat.until.instant() > now);
-                    let free = taken.len() < limit as usize;
-                    if free {
-                        taken.push(EndpointSeat {
-                            holder: holder.clone(),
-                            until: stamp(now + span),
-                        });
-                    } else if taken.is_empty() {
-                        txn.delete_record();
-                    }
-                    Ok(free)
-                })
-            })
-            .await
+        let leased = self.seats.leases.edit(&key, |txn| {
+            let (now, taken) = (txn.now, &mut txn.record.taken);
+            taken.retain(|seat| seat.holder != *holder && seat.until.instant() > now);
+            let free = taken.len() < limit as usize;
+            if free {
+                taken.push(EndpointSeat { holder: holder.clone(), until: stamp(now + span) });
+            } else if taken.is_empty() {
+                txn.delete_record();
+            }
+            free
+        });
+        leased.await
     }
 }

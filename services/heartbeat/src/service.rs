@@ -10,6 +10,7 @@ use crate::{Core, api::tasks::Decision};
 
 pub struct Service(pub Arc<Core>);
 
+#[deny(clippy::missing_trait_methods)]
 #[async_trait::async_trait]
 impl Heartbeat for Service {
     async fn put_agent(&self, request: Request<Agent>) -> Result<Response<Agent>> {

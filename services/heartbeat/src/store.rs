@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use daybeat_proto::{
+    When,
     records::v1::{AgentNotebook, AgentRecord, AgentTimer, TaskPool},
-    v1::{Agent, OutlookRequest, Task, Tier, Turn, TurnOutcome},
+    v1::{Agent, Task, Tier, TurnOutcome},
 };
-use daybeat_runtime::{Caller, Result, Table, Timer, Txn, telemetry, topic};
+use daybeat_runtime::{Result, Table, Timer, Txn, id::row_key, status::no_such, telemetry, topic};
+use futures::future::BoxFuture;
 use jiff::Timestamp;
-use tonic::{Code, Status};
 
 use crate::{
     Core,
+    counting::count_change,
     policy::{
-        Dossier, Situation, When, breaker::has_open_breaker, limits::Cost, owner::Owner,
-        plan::Step, tasks::is_open, terms::Terms,
+        Dossier, Situation, breaker::has_open_breaker, limits::Cost, plan::Step, tasks::is_open,
+        terms::Terms,
     },
 };
 
@@ -36,20 +38,12 @@ pub const fn alarms(lane: Tier) -> Table {
     })
 }
 
-pub fn row_key(epoch: &str, name: impl std::fmt::Display) -> String {
-    format!("{epoch}/{name}")
-}
-
 pub fn epoch_of(row_key: &str) -> &str {
     row_key.split('/').next().unwrap_or_default()
 }
 
-pub fn no_agent(id: &str) -> Status {
-    Status::not_found(format!("there is no agent {:?}", daybeat_runtime::input::excerpt(id, 70)))
-}
-
 /// An agent's rows as a change found them.
-pub struct Stored {
+struct Stored {
     id: String,
     alarm: Option<(Table, Timestamp)>,
     breaker_was_open: bool,
@@ -65,7 +59,7 @@ fn alarm_of(record: &AgentRecord) -> Option<(Table, Timestamp)> {
 }
 
 impl Stored {
-    pub async fn load(
+    async fn load(
         txn: &mut Txn<'_, AgentRecord>,
         id: &str,
         situation: &Arc<Situation>,
@@ -94,11 +88,18 @@ impl Stored {
         Ok((stored, dossier))
     }
 
-    pub async fn save(&self, txn: &mut Txn<'_, AgentRecord>, dossier: &Dossier) -> Result<()> {
+    async fn save(&self, txn: &mut Txn<'_, AgentRecord>, dossier: &Dossier) -> Result<()> {
         let (id, epoch) = (&self.id, &dossier.record.epoch);
+        if dossier.record.removed && !dossier.record.unpublished {
+            self.erase(txn);
+            return Ok(());
+        }
+        let dreams_moved = txn.record.dream_plan != dossier.record.dream_plan;
         txn.record.clone_from(&dossier.record);
         if dossier.settings != self.settings {
             txn.put(SETTINGS, id, &dossier.settings);
+        }
+        if dreams_moved || dossier.settings != self.settings {
             txn.publish(topic::AGENT_CHANGED, id);
         }
         if dossier.notebook != self.notebook {
@@ -139,9 +140,6 @@ impl Stored {
             let (key, mut task) = (row_key(epoch, task.id), task.clone());
             if !is_open(&task) {
                 task.details = txn.get::<Task>(TASKS, &key).await?.unwrap_or_default().details;
-            } else if !task.idempotency_key.is_empty() {
-                let number = Task { id: task.id, ..Task::default() };
-                txn.put(TASK_KEYS, &row_key(epoch, &task.idempotency_key), &number);
             }
             txn.put(TASKS, &key, &task);
             txn.publish(topic::TASK_CHANGED, &format!("{id}/{}", task.id));
@@ -150,7 +148,7 @@ impl Stored {
     }
 
     /// Its log and tasks cannot be reached without its epoch, and are swept with other history.
-    pub fn erase(&self, txn: &mut Txn<'_, AgentRecord>) {
+    fn erase(&self, txn: &mut Txn<'_, AgentRecord>) {
         for table in [SETTINGS, NOTEBOOKS, POOLS].into_iter().chain(self.alarm.map(|alarm| alarm.0))
         {
             txn.delete(table, &self.id);
@@ -166,114 +164,50 @@ impl Stored {
                 && matches!(turn.outcome(), TurnOutcome::Missed | TurnOutcome::Skipped)
         })
     }
-
-    /// Counts what a change did, once it is committed.
-    pub fn count(&self, dossier: &Dossier) {
-        dossier.log.iter().for_each(|(_, turn)| count_entry(turn));
-        match (self.breaker_was_open, has_open_breaker(&dossier.record)) {
-            (false, true) => {
-                metrics::counter!("daybeat_breakers_opened_total").increment(1);
-                tracing::warn!(agent = self.id, "repeated failures opened the agent's breaker");
-            }
-            (true, false) => metrics::counter!("daybeat_breakers_closed_total").increment(1),
-            _ => {}
-        }
-        for task in &dossier.task_rows {
-            metrics::counter!("daybeat_tasks_total", "state" => task.state().name()).increment(1);
-        }
-    }
-}
-
-fn count_entry(turn: &Turn) {
-    let (kind, reason) = (turn.kind().name(), turn.reason().name());
-    match turn.outcome() {
-        TurnOutcome::Pending => {
-            metrics::counter!("daybeat_wakes_total", "kind" => kind, "reason" => reason)
-                .increment(1);
-            let late = turn.at.instant().duration_since(turn.due_at.instant());
-            metrics::histogram!("daybeat_wake_lateness_seconds", "kind" => kind)
-                .record(late.as_secs_f64());
-        }
-        TurnOutcome::Skipped | TurnOutcome::Missed => {
-            metrics::counter!("daybeat_wake_skips_total", "kind" => kind, "reason" => reason)
-                .increment(1);
-        }
-        outcome => {
-            metrics::counter!("daybeat_turns_total", "kind" => kind, "outcome" => outcome.name())
-                .increment(1);
-        }
-    }
-    if let Some(took) = turn.took {
-        metrics::histogram!("daybeat_turn_seconds", "kind" => kind)
-            .record(took.get().as_secs_f64());
-    }
-    metrics::counter!("daybeat_agent_calls_total", "kind" => kind).increment(turn.calls.into());
-    metrics::counter!("daybeat_agent_tokens_total", "kind" => kind).increment(turn.tokens);
 }
 
 impl Core {
-    /// A person as they are now. `also_from` are further instants that their calendar must cover.
-    pub async fn person(
-        &self,
-        id: &str,
-        also_from: Vec<daybeat_proto::Timestamp>,
-    ) -> Result<Owner> {
-        let request = OutlookRequest { person: id.to_owned(), also_from, guest: None };
-        match self.presence.get_outlook(Caller::Service.request(request)).await {
-            Ok(outlook) => Ok(Owner::new(id, Some(outlook.into_inner()))),
-            Err(error) if error.code() == Code::NotFound => Ok(Owner::new(id, None)),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// `generation` must have been read before this is called.
-    pub async fn situation(&self, owner: &str, generation: u64) -> Result<Arc<Situation>> {
-        let (owner, (fleet, fleet_usage)) =
-            tokio::try_join!(self.person(owner, Vec::new()), self.fleet_limits())?;
-        Ok(Arc::new(Situation { owner, fleet, fleet_usage, generation }))
-    }
-
-    /// The same for showing or removing an agent, which must work however its owner is set up.
-    pub async fn any_situation(&self, owner: &str, generation: u64) -> Result<Arc<Situation>> {
-        match self.situation(owner, generation).await {
-            Err(error) if error.code() == Code::FailedPrecondition => {
-                let (owner, (fleet, fleet_usage)) =
-                    (Owner::misfit(owner), self.fleet_limits().await?);
-                Ok(Arc::new(Situation { owner, fleet, fleet_usage, generation }))
-            }
-            found => found,
-        }
-    }
-
-    /// The situation of an agent, if it exists.
-    pub async fn situation_of(&self, id: &str) -> Result<Option<Arc<Situation>>> {
-        let Some(record) = self.agents.get(id).await? else { return Ok(None) };
-        self.situation(&record.owner, record.generation).await.map(Some)
-    }
-
     /// Runs `edit`, which may run twice, and stores what it did. The alarm is left to `edit`.
-    pub async fn transact<T: Send>(
+    pub async fn transact<T: Send + 'static>(
         &self,
         id: &str,
         situation: &Arc<Situation>,
         edit: impl Fn(&mut Dossier) -> Result<T> + Sync,
     ) -> Result<(T, Dossier)> {
-        let edit = &edit;
+        self.transact_with(id, situation, &|_, dossier| Box::pin(std::future::ready(edit(dossier))))
+            .await
+    }
+
+    /// The same for an `edit` that also reads or writes rows of the agent's history.
+    pub async fn transact_with<'env, T, F>(
+        &self,
+        id: &'env str,
+        situation: &'env Arc<Situation>,
+        edit: &'env F,
+    ) -> Result<(T, Dossier)>
+    where
+        T: Send,
+        F: for<'t> Fn(&'t mut Txn<'env, AgentRecord>, &'t mut Dossier) -> BoxFuture<'t, Result<T>>
+            + Sync,
+    {
         let (result, stored, dossier) = self
             .agents
             .update(id, |txn| {
                 Box::pin(async move {
                     let (stored, mut dossier) = Stored::load(txn, id, situation).await?;
-                    let result = edit(&mut dossier)?;
+                    let result = edit(txn, &mut dossier).await?;
                     if dossier.record.epoch.is_empty() {
-                        return Err(no_agent(id));
+                        return Err(no_such("agent", id));
                     }
                     stored.save(txn, &dossier).await?;
                     Ok((result, stored, dossier))
                 })
             })
             .await?;
-        stored.count(&dossier);
+        count_change(&dossier, stored.breaker_was_open);
+        if dossier.has_free_offer() || dossier.record.removed {
+            self.bells.ring(id);
+        }
         if stored.gave_up_offer(&dossier) {
             self.charge_fleet(1, Cost::default()).await;
         }
@@ -281,7 +215,7 @@ impl Core {
     }
 
     /// Changes an agent that exists, and plans its next step.
-    pub async fn change<T: Send>(
+    pub async fn change<T: Send + 'static>(
         &self,
         id: &str,
         situation: &Arc<Situation>,
@@ -290,7 +224,7 @@ impl Core {
         let ((result, step), dossier) = self
             .transact(id, situation, |dossier| {
                 if dossier.record.epoch.is_empty() {
-                    return Err(no_agent(id));
+                    return Err(no_such("agent", id));
                 }
                 Ok((edit(dossier)?, dossier.plan()))
             })
@@ -308,12 +242,4 @@ pub struct Changed<T> {
     pub result: T,
     pub step: Step,
     pub dossier: Dossier,
-}
-
-/// For background work: an agent that was deleted meanwhile needs nothing more.
-pub fn unless_gone<T>(result: Result<T>) -> Result<()> {
-    match result {
-        Err(error) if error.code() != Code::NotFound => Err(error),
-        _ => Ok(()),
-    }
 }

@@ -2,10 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use daybeat_proto::{
-    records::v1::TurnIntent,
-    v1::{TurnReason, WakeKind},
-};
+use daybeat_proto::{records::v1::TurnIntent, v1::TurnReason};
 use daybeat_runtime::Result;
 use jiff::SignedDuration;
 use tonic::Code;
@@ -15,9 +12,10 @@ use crate::{
     Core,
     policy::{
         Dossier,
+        checks::has_decide_stage,
         limits::Cost,
         plan::Step,
-        turn::{Ending, Report},
+        turn::{Ending, Outcome, Report},
     },
     seats::Seat,
     targets::Callee,
@@ -27,25 +25,6 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(4);
 /// An answer cannot be had again, so storing it is worth a few tries.
 const STORE_TRIES: u32 = 5;
-
-enum Outcome {
-    Ended(Report),
-    /// It waits to be pulled, and deciding on it cost this much.
-    Offered(Cost),
-}
-
-impl Outcome {
-    /// The call to the agent itself included, unless none was made.
-    fn cost(&self) -> Cost {
-        let (cost, called) = match self {
-            Self::Offered(cost) => (cost, true),
-            Self::Ended(Report { cost, ending, .. }) => {
-                (cost, !matches!(ending, Ending::Declined(_) | Ending::Held(_)))
-            }
-        };
-        Cost { calls: cost.calls + u32::from(called), ..*cost }
-    }
-}
 
 impl Core {
     pub async fn take_turn(&self, dossier: Dossier, seat: Option<Seat<'_>>) -> Result<Step> {
@@ -71,9 +50,8 @@ impl Core {
         entry: u64,
         seat: Option<Seat<'_>>,
     ) -> Result<Step> {
-        let decides = intent.kind() == WakeKind::Check
-            && !matches!(intent.reason(), TurnReason::Asked | TurnReason::CheckIn);
-        let calls = 1 + u32::from(decides && dossier.decides_by_model());
+        let decides = has_decide_stage(intent);
+        let calls = dossier.calls_for(decides);
         let reserved = self.reserve(&dossier.situation.fleet, calls, intent.spending()).await?;
         let stopped = async {
             self.runtime.stopping().await;
@@ -175,9 +153,6 @@ impl Core {
             }
             self.runtime.clock().pause(Duration::from_secs(1)).await;
         };
-        if matches!(outcome, Outcome::Offered(_)) {
-            self.bells.ring(id);
-        }
         Ok(changed.step)
     }
 }

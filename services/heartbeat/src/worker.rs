@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use daybeat_proto::v1::Tier;
-use daybeat_runtime::{Result, Table};
+use daybeat_runtime::{Result, Table, status::unless_gone};
 use futures::{FutureExt, future::join_all};
 use jiff::SignedDuration;
 
@@ -11,7 +11,7 @@ use crate::{
     Core,
     policy::{Dossier, Situation, plan::Step, terms::endpoint_concurrency},
     seats::Seat,
-    store::{alarms, unless_gone},
+    store::alarms,
     targets::{self, Callee},
 };
 
@@ -24,7 +24,7 @@ pub fn register(core: &Arc<Core>, tiers: &[Tier]) {
             let worker = core.clone();
             core.runtime.on_timer(lane, SLOTS, move |id| {
                 let core = worker.clone();
-                async move { unless_gone(core.beat(lane, &id).await) }
+                async move { unless_gone(core.beat(lane, &id).await).map(drop) }
             });
         }
     }

@@ -7,11 +7,11 @@ use daybeat_proto::{
 };
 use daybeat_runtime::{
     Caller, Result,
-    input::{invalid, page_size},
+    access::Access,
+    input::{invalid, page_size, page_token},
 };
 use tonic::Status;
 
-use super::{Access, page_token};
 use crate::{
     Core,
     policy::{Psyche, diary::packed},
@@ -32,8 +32,9 @@ impl Core {
     }
 
     pub async fn diaries_of(&self, mind: &MindRecord, page: &AgentPage) -> Result<Diaries> {
-        let newest = page_token(&page.page_token)?.unwrap_or(u32::MAX);
-        let mut dates = mind.diaries.iter().rev().copied().filter(|date| *date <= newest);
+        let newest = page_token(&page.page_token)?.unwrap_or(u64::MAX);
+        let mut dates =
+            mind.diaries.iter().rev().copied().filter(|date| u64::from(*date) <= newest);
         let shown = dates.by_ref().take(page_size(page.page_size)).collect();
         let next_page_token = dates.next().map(|date| date.to_string()).unwrap_or_default();
         Ok(Diaries { diaries: self.diaries(mind, shown).await?, next_page_token })

@@ -8,10 +8,10 @@ use daybeat_proto::v1::{
 };
 use daybeat_runtime::{
     Caller, Result,
-    input::{check_size, invalid, page_size},
+    access::Access,
+    input::{check_size, cursor_of, invalid, page_size},
 };
 
-use super::{Access, page_token};
 use crate::{
     Core,
     policy::{markdown, search::ranked},
@@ -28,8 +28,7 @@ impl Core {
         check_size("query", &page.query, MAX_QUERY)?;
         let date = (!page.date.is_empty()).then(|| parse_date(&page.date)).transpose();
         let date = date.map_err(|problem| invalid("date", problem))?.map(|date| date.to_string());
-        let (skipped, size) =
-            (page_token(&page.page_token)?.unwrap_or(0) as usize, page_size(page.page_size));
+        let (skipped, size) = (cursor_of(&page.page_token)? as usize, page_size(page.page_size));
 
         let book = self.book(&mind).await?;
         let wanted = book.entries.iter().filter(|entry| {
@@ -56,7 +55,7 @@ impl Core {
     }
 
     pub async fn new_memory(&self, caller: &Caller, given: Memory) -> Result<Memory> {
-        let (dreamer, _) = self.admit(caller, &given.agent, Access::Add, CHANGE).await?;
+        let (dreamer, _) = self.admit(caller, &given.agent, Access::Work, CHANGE).await?;
         let by_owner = caller.agent().is_none();
         let entry =
             self.amend(&given.agent, &dreamer, |it| it.add_memory(&given, by_owner)).await?;

@@ -10,7 +10,9 @@ use daybeat_proto::{
 };
 use daybeat_runtime::{
     Caller, Result, Timer,
-    input::{bad_page_token, check_id, invalid},
+    access::Access,
+    input::{check_id, invalid},
+    status::no_such,
 };
 use tonic::Status;
 
@@ -20,27 +22,6 @@ use crate::{
     policy::{Effects, Psyche, Situation, plan::left_alone_until},
     store::{Basis, Book},
 };
-
-/// What a call does to an agent. An admin may do all of it.
-#[derive(Clone, Copy)]
-enum Access {
-    /// Also its owner, itself and viewers.
-    Read,
-    /// Also its owner and itself.
-    Add,
-    /// Also its owner.
-    Oversee,
-    /// Also itself.
-    Propose,
-}
-
-fn no_agent(agent: &str) -> Status {
-    Status::not_found(format!("there is no agent {agent:?}"))
-}
-
-fn page_token(token: &str) -> Result<Option<u32>> {
-    (!token.is_empty()).then(|| token.parse().map_err(|_| bad_page_token())).transpose()
-}
 
 fn required(accept: Option<bool>) -> Result<bool> {
     accept.ok_or_else(|| invalid("accept", "is required: true or false"))
@@ -57,15 +38,9 @@ impl Core {
     ) -> Result<(Dreamer, MindRecord)> {
         check_id("agent", agent)?;
         let (dreamer, mind) = tokio::try_join!(self.dreamer(agent, None), self.minds.get(agent))?;
-        let is_owner = dreamer.as_ref().is_some_and(|dreamer| caller.is_person(&dreamer.owner));
-        let allowed = match access {
-            Access::Read => is_owner || caller.is_agent(agent) || caller.reads_everything(),
-            Access::Add => is_owner || caller.is_agent(agent),
-            Access::Oversee => is_owner,
-            Access::Propose => caller.is_agent(agent),
-        };
-        caller.require(allowed || caller.is_admin(), action)?;
-        let dreamer = dreamer.ok_or_else(|| no_agent(agent))?;
+        let owner = dreamer.as_ref().map_or("", |dreamer| &dreamer.owner);
+        caller.require(access.allows(caller, agent, owner), action)?;
+        let dreamer = dreamer.ok_or_else(|| no_such("agent", agent))?;
         let mind = mind.filter(|mind| is_of(mind, &dreamer)).unwrap_or_default();
         Ok((dreamer, mind))
     }
@@ -85,7 +60,7 @@ impl Core {
     ) -> Result<T> {
         let situation = self.owner_of(agent, dreamer).await?;
         let mind = self.enrol(agent, true).await?.filter(|mind| is_of(mind, dreamer));
-        let mind = mind.ok_or_else(|| no_agent(agent))?;
+        let mind = mind.ok_or_else(|| no_such("agent", agent))?;
         let edit = |psyche: &mut Psyche<'_>, _: &mut Option<Timer>| edit(psyche);
         let (result, mind) = self.change(Basis::Call(&mind), &situation, Book::Open, edit).await?;
         if let Err(error) = self.tell_heartbeat(&mind).await {

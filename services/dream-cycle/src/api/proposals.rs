@@ -3,23 +3,25 @@
 use daybeat_proto::v1::{Proposal, ProposalAnswer, ProposalPage, ProposalState, Proposals};
 use daybeat_runtime::{
     Caller, Result,
-    input::{MAX_LABEL, check_id, check_size, invalid, page_size},
+    access::Access,
+    id::row_key,
+    input::{MAX_LABEL, check_id, check_size, invalid, one_line, page_size, page_token},
 };
 use tonic::Status;
 
-use super::{Access, page_token, required};
+use super::required;
 use crate::{
     Core,
-    policy::words::one_line,
-    proposals::{label_of, settle},
-    store::{PROPOSALS, poke, row_key},
+    policy::proposals::label_of,
+    proposals::settle,
+    store::{PROPOSALS, poke},
 };
 
 impl Core {
     pub async fn new_proposal(&self, caller: &Caller, mut given: Proposal) -> Result<Proposal> {
         let (dreamer, _) =
-            self.admit(caller, &given.agent, Access::Propose, "propose as this agent").await?;
-        given.text = one_line(&given.text, usize::MAX);
+            self.admit(caller, &given.agent, Access::Act, "propose as this agent").await?;
+        given.text = one_line(&given.text);
         if given.text.is_empty() {
             return Err(invalid("text", "is required: say what the agent offers to do"));
         }
@@ -36,7 +38,8 @@ impl Core {
         check_id("id", &page.id)?;
         caller.require(caller.sees(&page.id), "see this person's proposals")?;
         let taste = self.tastes.get(&page.id).await?.unwrap_or_default();
-        let newest = page_token(&page.page_token)?.unwrap_or(u32::MAX).min(taste.last_id);
+        let newest =
+            page_token(&page.page_token)?.unwrap_or(u64::MAX).min(taste.last_id.into()) as u32;
         let older = newest.saturating_sub(page_size(page.page_size) as u32).max(taste.deleted);
         let rows =
             self.rows::<_, Proposal>(PROPOSALS, &page.id, (older + 1..=newest).rev()).await?;

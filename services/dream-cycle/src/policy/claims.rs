@@ -12,7 +12,7 @@ use super::{
     Situation, date,
     material::{dated_text, kind_of, time_of, zone_of},
     memory::MAX_ENTRY,
-    words::{Terms, one_line},
+    words::{Terms, short_line},
 };
 
 /// About what a line's time and speaker take.
@@ -71,7 +71,7 @@ pub fn claims<'a>(
         cited.dedup();
         let is_blank = item == false || text.is_some_and(|text| text.trim().is_empty());
         (!is_blank).then(|| Claim {
-            text: one_line(text.unwrap_or_default(), MAX_ENTRY),
+            text: short_line(text.unwrap_or_default(), MAX_ENTRY),
             cited,
             item,
         })
@@ -149,7 +149,7 @@ impl<'a> Material<'a> {
         });
         let text =
             date_relative_words(&claim.text, if as_of_now { now } else { time_of(last) }, zone);
-        Some((last.date.clone(), one_line(&text, MAX_ENTRY)))
+        Some((last.date.clone(), short_line(&text, MAX_ENTRY)))
     }
 
     /// Every line has its number and time, and changes of date are marked.

@@ -2,24 +2,26 @@
 
 use daybeat_anchor::{Finding, FindingKind, Language, date_relative_words};
 use daybeat_proto::{
-    records::v1::{DiaryDraft, Fragment},
+    When,
+    marks::HELD_BACK,
+    records::v1::{DiaryDraft, Fragment, MindErrand},
+    stamp,
     v1::{Diary, DiaryLine, DiaryMode, Dream, DreamReply, SourceKind, Submission},
 };
 use jiff::{SignedDuration, civil::Date};
 use serde_json::Value;
 
 use super::{
-    HELD_BACK, Psyche,
+    Psyche,
     claims::{Claim, Material, Window, claims},
-    date, instant,
+    date,
     material::{dated_text, is_output, kind_of, time_of, zone_of},
     memory::add_sources,
     other_days::{
         earlier_days, findings, of_its_day, stands_in, terms_tied_to_earlier_days, without_days,
     },
     prompts::MAX_ITEMS,
-    stamp,
-    words::{Terms, one_line},
+    words::{Terms, short_line},
 };
 
 const KEPT_DIARIES: usize = 1000;
@@ -82,7 +84,7 @@ impl Psyche<'_> {
             window.fragments.iter().any(|(_, line)| kind_of(line) != SourceKind::Thought);
         // Where a dream has just waited a day for its turn in vain, so would the diary.
         let was_held = |dream: &Dream| {
-            dream.error.starts_with(HELD_BACK) && self.now < instant(dream.finished_at) + LATE
+            dream.error.starts_with(HELD_BACK) && self.now < dream.finished_at.instant() + LATE
         };
         let may_ask = draft.failures < MAX_FAILURES
             && self.may_start_work()
@@ -213,6 +215,13 @@ impl Psyche<'_> {
         }
     }
 
+    /// The gate would not take this diary. The owner may have deleted it meanwhile.
+    pub fn diary_refused(&mut self, diary: &Diary) {
+        if self.record.diaries.contains(&packed(date(&diary.date))) {
+            self.effects.diary = Some(Diary { sent: false, ..diary.clone() });
+        }
+    }
+
     fn advance_diary(&mut self, mut draft: DiaryDraft, until: u64) {
         (draft.next, draft.to_repair) = (until, Vec::new());
         let (situation, may_send) = (self.situation, self.may_start_work());
@@ -238,7 +247,10 @@ impl Psyche<'_> {
         {
             diary.sent = true;
             let text = message(&diary, situation.language);
-            self.send(Submission { text, topic: "diary".to_owned(), ..Submission::default() });
+            let submission =
+                Some(Submission { text, topic: "diary".to_owned(), ..Submission::default() });
+            let diary = packed(date(&its_date));
+            self.queue(MindErrand { submission, diary, ..MindErrand::default() });
         }
         let (kept, key) = (&mut self.record.diaries, packed(date(&its_date)));
         if let Err(place) = kept.binary_search(&key) {
@@ -267,7 +279,7 @@ fn compile<'a>(diary: &mut Diary, lines: impl IntoIterator<Item = &'a Fragment>)
         let sources: Vec<_> = line.source.iter().cloned().collect();
         if diary.lines.last().is_none_or(|last| last.sources != sources) {
             let time = zone_of(line).tz().to_datetime(time_of(line)).strftime("%H:%M");
-            let text = format!("{time} {}", one_line(&dated_text(line), 200));
+            let text = format!("{time} {}", short_line(&dated_text(line), 200));
             add_line(diary, DiaryLine { text, sources });
             diary.compiled = true;
         }

@@ -1,7 +1,12 @@
 //! A dream, a stage at a time. A stage's results and the consuming of its material are one change.
 
 use daybeat_proto::{
-    records::v1::{Fragment, MindAsk, MindErrand},
+    marks::REFUSED,
+    records::{
+        keep_last,
+        v1::{Fragment, MindAsk, MindErrand},
+    },
+    stamp,
     v1::{DreamReply, DreamState, Memory, MemoryKind, Origin, SourceKind, Task},
 };
 use daybeat_runtime::input::MAX_LABEL;
@@ -9,14 +14,12 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
-    Psyche, REFUSED,
+    Psyche,
     claims::{Claim, Material, Window, claims, listed, number},
-    keep_last,
     material::{dated_text, kind_of, time_of},
     memory::SAME_MATTER,
     prompts::{MAX_ITEMS, MAX_OTHERS},
-    stamp,
-    words::{Terms, one_line},
+    words::{Terms, short_line},
 };
 
 const RETRY_AFTER: SignedDuration = SignedDuration::from_mins(15);
@@ -50,7 +53,7 @@ impl Psyche<'_> {
     fn end_dream(&mut self, state: DreamState, error: &str) {
         let Some(dream) = self.record.dreams.first_mut() else { return };
         dream.set_state(state);
-        (dream.finished_at, dream.error) = (stamp(self.now), one_line(error, 300));
+        (dream.finished_at, dream.error) = (stamp(self.now), short_line(error, 300));
         let outcome = if state == DreamState::Done { "done" } else { "failed" };
         self.effects.counts.push(("daybeat_dreams_total", outcome));
     }
@@ -161,7 +164,7 @@ impl Psyche<'_> {
 
     /// Returns false for one that an earlier dream has added, even if that is finished by now.
     fn add_task(&mut self, claim: &Claim<'_>, lines: &[Fragment]) -> bool {
-        let (title, terms) = (one_line(&claim.text, MAX_LABEL), Terms::of(&claim.text));
+        let (title, terms) = (short_line(&claim.text, MAX_LABEL), Terms::of(&claim.text));
         let titles = &mut self.record.task_titles;
         if titles.iter().any(|old| Terms::of(old).likeness(&terms) >= SAME_MATTER) {
             return false;
@@ -169,7 +172,7 @@ impl Psyche<'_> {
         titles.push(title.clone());
         keep_last(titles, KEPT_TITLES);
         let quoted = claim.cited.iter().take(3).map(|place| {
-            format!("\n- [{}] {}", lines[*place].date, one_line(&dated_text(&lines[*place]), 600))
+            format!("\n- [{}] {}", lines[*place].date, short_line(&dated_text(&lines[*place]), 600))
         });
         let heading =
             self.situation.language.pick("It came up in a dream about:", "来自一场梦，依据是：");

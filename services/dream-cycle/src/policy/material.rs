@@ -3,7 +3,12 @@
 use daybeat_anchor::date_relative_words;
 use daybeat_calendar::Zone;
 use daybeat_proto::{
-    records::v1::{Fragment, MaterialDay},
+    When,
+    marks::DREAMT,
+    records::{
+        keep_last,
+        v1::{Fragment, MaterialDay},
+    },
     v1::{
         Activity, DiaryMode, MemoryKind, MemorySource, Message, Origin, Proposal, Recalled,
         SourceKind, State, Task, TaskState, TurnNote,
@@ -12,9 +17,9 @@ use daybeat_proto::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Psyche, Situation, instant, keep_last,
+    Psyche, Situation,
     memory::SAME_MATTER,
-    words::{one_line, parts, sentences},
+    words::{parts, sentences, short_line},
 };
 
 /// A longer text becomes several fragments, so that any prompt can take the next.
@@ -37,7 +42,7 @@ fn source(kind: SourceKind, at: Option<daybeat_proto::Timestamp>) -> MemorySourc
 
 impl Piece {
     pub fn at(&self) -> Timestamp {
-        instant(self.source.at)
+        self.source.at.instant()
     }
 
     pub fn heard(said: Activity, agent: &str) -> Option<Self> {
@@ -68,7 +73,7 @@ impl Piece {
             && !matches!(message.state(), State::Dropped | State::Withdrawn)
             && !not_from.iter().any(|prefix| key.starts_with(prefix));
         // Heartbeat marks what is said in work on a dream's task.
-        let (key, own) = key.strip_suffix("/dreamt").map_or((key.as_str(), false), |it| (it, true));
+        let (key, own) = key.strip_suffix(DREAMT).map_or((key.as_str(), false), |it| (it, true));
         let turn = if key.starts_with("turn_") { key.to_owned() } else { String::new() };
         let source = MemorySource {
             turn,
@@ -106,11 +111,11 @@ pub fn kind_of(fragment: &Fragment) -> SourceKind {
 }
 
 pub fn time_of(fragment: &Fragment) -> Timestamp {
-    instant(fragment.source.as_ref().and_then(|source| source.at))
+    fragment.source.as_ref().and_then(|source| source.at).instant()
 }
 
 pub fn zone_of(fragment: &Fragment) -> Zone {
-    Zone::parse(&fragment.time_zone).unwrap_or_else(|_| Zone::utc())
+    Zone::or_utc(&fragment.time_zone)
 }
 
 /// Its text, with the day that each "today" in it meant.
@@ -168,8 +173,8 @@ impl Psyche<'_> {
             _ => {}
         }
         if kind != SourceKind::Thought && !piece.own {
-            let latest = one_line(&piece.text, MAX_FOCUS / 2);
-            self.record.focus = one_line(&format!("{latest} {}", self.record.focus), MAX_FOCUS);
+            let latest = short_line(&piece.text, MAX_FOCUS / 2);
+            self.record.focus = short_line(&format!("{latest} {}", self.record.focus), MAX_FOCUS);
         }
     }
 
@@ -184,7 +189,7 @@ impl Psyche<'_> {
         self.close(|entry| {
             let came_up = entry.sources.first().map_or(entry.created_at, |source| source.at);
             entry.kind() == MemoryKind::Concern
-                && instant(came_up) + FOLLOW_UP_AFTER <= at
+                && came_up.instant() + FOLLOW_UP_AFTER <= at
                 && is_asked_after(&entry.text)
         });
     }

@@ -1,16 +1,21 @@
 //! Adding to memory, and the owner's changes to it. A model can only ever add.
 
 use daybeat_calendar::parse_date;
-use daybeat_proto::v1::{Memory, MemoryKind, MemorySource};
+use daybeat_proto::{
+    records::keep_last,
+    stamp,
+    v1::{Memory, MemoryKind, MemorySource},
+};
 use daybeat_runtime::{
     Result,
-    input::{check_size, invalid},
+    input::{check_size, invalid, one_line},
 };
 use tonic::Status;
 
 use super::{
-    Psyche, keep_last, stamp,
-    words::{one_line, wording},
+    Psyche,
+    roll_up::week_of,
+    words::{short_line, wording},
 };
 
 pub const MAX_ENTRY: usize = 500;
@@ -39,7 +44,7 @@ pub fn add_sources(sources: &mut Vec<MemorySource>, more: &[MemorySource]) {
 }
 
 fn checked_text(text: &str) -> Result<String> {
-    let line = one_line(text, usize::MAX);
+    let line = one_line(text);
     if line.is_empty() {
         return Err(invalid("text", "is required"));
     }
@@ -117,15 +122,26 @@ impl Psyche<'_> {
         if by_owner {
             self.check_room_to_pin()?;
         }
+        let text = checked_text(&given.text)?;
+        let words = wording(&text);
         let (id, _) = self.remember(Memory {
             kind: given.kind().max(MemoryKind::Fact).into(),
-            text: checked_text(&given.text)?,
+            text,
             date: date.to_string(),
             importance: if given.importance == 0 { 2 } else { given.importance },
             pinned: by_owner,
             ..Memory::default()
         });
-        self.entry(id).cloned()
+        // A roll-up may merge it with a repeat from another day of its week, or drop it.
+        self.tidy_memory();
+        let (entries, week) = (&self.book.entries, week_of(date));
+        let merged = || entries.iter().find(|it| it.week == week && wording(&it.text) == words);
+        entries.iter().find(|entry| entry.id == id).or_else(merged).cloned().ok_or_else(|| {
+            Status::resource_exhausted(
+                "there is no room for it: its week is rolled up to its most important entries, or \
+                 memory is full; give it a higher importance, or delete another",
+            )
+        })
     }
 
     pub fn correct_memory(&mut self, id: u32, text: &str) -> Result<Memory> {
@@ -162,7 +178,8 @@ impl Psyche<'_> {
         answer: &str,
         source: Option<MemorySource>,
     ) -> Result<u32> {
-        let (asked, answer) = (one_line(&self.entry(question)?.text, 200), one_line(answer, 250));
+        let (asked, answer) =
+            (short_line(&self.entry(question)?.text, 200), short_line(answer, 250));
         self.close(|entry| entry.id == question);
         if let Some(talk) = self.record.conversation.as_mut().filter(|it| it.awaiting == question) {
             talk.awaiting = 0;

@@ -4,13 +4,16 @@ pub mod acceptance;
 pub mod claims;
 pub mod diary;
 mod dream;
-mod growth;
+mod habits;
+pub mod intake;
 pub mod markdown;
 pub mod material;
 pub mod memory;
 mod other_days;
 pub mod plan;
 mod prompts;
+pub mod proposals;
+mod questions;
 mod recall;
 mod roll_up;
 pub mod search;
@@ -20,16 +23,11 @@ use daybeat_anchor::Language;
 use daybeat_calendar::Zone;
 use daybeat_proto::{
     records::v1::{Fragment, MemoryBook, MindErrand, MindRecord},
-    v1::{Diary, Dreaming, Outlook, Stage, Submission},
+    v1::{Diary, Dreaming, Outlook},
 };
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 
 use words::Terms;
-
-/// How heartbeat's errors begin, for the failures of a DREAM turn that are handled apart.
-const REFUSED: &str = "its prompt was refused";
-const UNREADABLE: &str = "its answer cannot be read";
-const HELD_BACK: &str = "the agent was paused or held back";
 
 /// What the other services say of an agent and its owner.
 pub struct Situation {
@@ -41,6 +39,8 @@ pub struct Situation {
     /// With every default filled in.
     pub settings: Dreaming,
     pub outlook: Outlook,
+    /// How long the team keeps what people said, if that has been looked up.
+    pub history: Option<SignedDuration>,
 }
 
 impl Situation {
@@ -49,11 +49,12 @@ impl Situation {
         Self {
             agent: agent.to_owned(),
             owner: owner.to_owned(),
-            name: if recipient.name.is_empty() { owner.to_owned() } else { recipient.name },
-            zone: Zone::parse(&recipient.time_zone).unwrap_or_else(|_| Zone::utc()),
+            name: recipient.name_or(owner),
+            zone: recipient.zone(),
             language: Language::of(&recipient.language),
             settings,
             outlook,
+            history: None,
         }
     }
 
@@ -63,13 +64,6 @@ impl Situation {
 
     pub fn date_of(&self, at: Timestamp) -> Date {
         self.tz().to_datetime(at).date()
-    }
-
-    /// What presence-tracker allows at `at`.
-    fn stage(&self, at: Timestamp) -> Stage {
-        let stages = &self.outlook.stages;
-        let reached = stages.iter().rfind(|stage| instant(stage.from) <= at);
-        reached.or(stages.first()).copied().unwrap_or_default()
     }
 
     /// A silence this long ends a conversation.
@@ -129,19 +123,6 @@ impl Psyche<'_> {
         }
         self.record.errands.push(MindErrand { number: self.record.serial, ..errand });
     }
-
-    fn send(&mut self, submission: Submission) {
-        self.queue(MindErrand { submission: Some(submission), ..MindErrand::default() });
-    }
-}
-
-pub fn stamp(at: Timestamp) -> Option<daybeat_proto::Timestamp> {
-    Some(at.into())
-}
-
-/// Reads a stored instant. One that is not set is long ago.
-pub fn instant(stored: Option<daybeat_proto::Timestamp>) -> Timestamp {
-    stored.unwrap_or_default().get()
 }
 
 /// Reads a stored date.
@@ -152,8 +133,4 @@ fn date(stored: &str) -> Date {
 fn iso_dates(text: &str) -> impl Iterator<Item = &str> {
     let runs = text.split(|letter: char| !letter.is_ascii_digit() && letter != '-');
     runs.filter(|run| run.contains('-') && run.parse::<Date>().is_ok())
-}
-
-fn keep_last<T>(list: &mut Vec<T>, count: usize) {
-    list.drain(..list.len().saturating_sub(count));
 }

@@ -1,7 +1,11 @@
 //! What a mind does next, and when.
 
+use daybeat_calendar::parse_clock_time;
 use daybeat_proto::{
+    When,
+    marks::{REFUSED, UNREADABLE},
     records::v1::{MaterialDay, MindRecord},
+    stamp,
     v1::{Dream, DreamState},
 };
 use jiff::{
@@ -9,13 +13,14 @@ use jiff::{
     civil::{Date, Time},
 };
 
-use super::{Psyche, REFUSED, Situation, UNREADABLE, date, instant, stamp};
+use super::{Psyche, Situation, date};
 
 /// Late enough for the day's last turn to have ended.
 const DIARY_TIME: Time = Time::constant(0, 10, 0, 0);
 /// An event says when heartbeat has answered; this is for the case that it is lost.
 const RECHECK: SignedDuration = SignedDuration::from_hours(1);
-/// Material that no dream could read in this time is let go. The diary has had it.
+/// Material that no dream could read in this time, or in the team's `history`, is let go. The diary has
+/// had it.
 const MATERIAL_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 const DELETED_AT_ONCE: u64 = 200;
 const LOGGED_DREAMS: usize = 10;
@@ -44,7 +49,7 @@ pub fn left_alone_until(record: &MindRecord) -> Timestamp {
         |dream: &&Dream| [REFUSED, UNREADABLE].iter().any(|it| dream.error.starts_with(it));
     match record.dreams.iter().take_while(in_vain).count().checked_sub(3) {
         Some(more) => {
-            instant(record.dreams[0].finished_at) + SignedDuration::from_hours(24 << more.min(3))
+            record.dreams[0].finished_at.instant() + SignedDuration::from_hours(24 << more.min(3))
         }
         None => Timestamp::UNIX_EPOCH,
     }
@@ -54,8 +59,7 @@ impl Situation {
     /// A time that daylight saving skips moves on by the gap, and one that it repeats counts once.
     pub fn dream_time_after(&self, after: Timestamp) -> Option<Timestamp> {
         let today = self.date_of(after);
-        let times =
-            self.settings.times.iter().filter_map(|time| Time::strptime("%H:%M", time).ok());
+        let times = self.settings.times.iter().filter_map(|time| parse_clock_time(time));
         let on_days = |time| {
             [Ok(today), today.tomorrow()]
                 .into_iter()
@@ -84,7 +88,7 @@ impl Psyche<'_> {
     }
 
     pub fn may_start_work(&self) -> bool {
-        self.situation.settings.enabled() && self.situation.stage(self.now).new_work
+        self.situation.settings.enabled() && self.situation.outlook.stage_at(self.now).new_work
     }
 
     fn unwritten_day(&self) -> Option<&MaterialDay> {
@@ -103,7 +107,7 @@ impl Psyche<'_> {
         let retry = record.draft.as_ref().and_then(|draft| draft.retry_at);
         let diary = self
             .unwritten_day()
-            .map(|day| situation.diary_time(date(&day.date)).max(instant(retry)));
+            .map(|day| situation.diary_time(date(&day.date)).max(retry.instant()));
         let is_due = |at: Option<Timestamp>| at.is_some_and(|at| at <= self.now);
         match self.unwritten_day() {
             _ if is_due(tidy) => Step::Tidy,
@@ -153,7 +157,8 @@ impl Psyche<'_> {
     fn release_material(&mut self) -> bool {
         let record = &mut self.record;
         if record.ask.is_none() {
-            let horizon = self.situation.date_of(self.now - MATERIAL_KEPT).to_string();
+            let kept = self.situation.history.map_or(MATERIAL_KEPT, |it| it.min(MATERIAL_KEPT));
+            let horizon = self.situation.date_of(self.now - kept).to_string();
             // A late report adds to an old day, so the young days say where the old material ends.
             let young = record.days.iter().filter(|day| day.date >= horizon);
             let old_until = match record.days.first().is_some_and(|day| day.date < horizon) {

@@ -2,6 +2,7 @@
 
 use daybeat_proto::{
     records::v1::MindAsk,
+    strict_object_schema,
     v1::{DreamRequest, MemoryKind, SourceKind},
 };
 use serde_json::{Value, json};
@@ -19,19 +20,13 @@ pub const MAX_ITEMS: usize = 12;
 /// And for each other kind.
 pub const MAX_OTHERS: usize = 3;
 
-/// In the form that strict endpoints need: every property required, and no others.
-fn object(properties: Value) -> Value {
-    let required: Vec<_> = properties.as_object().into_iter().flat_map(|map| map.keys()).collect();
-    json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
-}
-
 /// A list of claims. A small model fills every place that it is given, so few lines get few.
 fn list(lines: usize, most: usize, mut more: Value) -> Value {
     let line = json!({"type": "integer", "minimum": 1, "maximum": lines});
     more["text"] = json!({"type": "string", "maxLength": 160});
     more["sources"] =
         json!({"type": "array", "items": line, "minItems": 1, "maxItems": lines.min(8)});
-    json!({"type": "array", "items": object(more), "maxItems": most})
+    json!({"type": "array", "items": strict_object_schema(more), "maxItems": most})
 }
 
 fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
@@ -115,7 +110,7 @@ impl Psyche<'_> {
         let request = DreamRequest {
             explanation: "there was new material to dream on".to_owned(),
             prompt: prompt.concat(),
-            schema: Some((&object(properties)).into()),
+            schema: Some((&strict_object_schema(properties)).into()),
             ..DreamRequest::default()
         };
         self.ask(window, false, system, request);
@@ -141,8 +136,9 @@ impl Psyche<'_> {
                 )
                 .trim_end(),
         );
-        let schema =
-            object(json!({"diary": list(lines.len(), lines.len().min(MAX_ITEMS), json!({}))}));
+        let schema = strict_object_schema(
+            json!({"diary": list(lines.len(), lines.len().min(MAX_ITEMS), json!({}))}),
+        );
         let system = language.pick(
             include_str!("../../prompts/en/diary.txt"),
             include_str!("../../prompts/zh/diary.txt"),

@@ -6,7 +6,7 @@ use super::{
     Psyche,
     memory::{is_open, is_query},
     search::ranked,
-    words::one_line,
+    words::short_line,
 };
 
 const RELEVANT: usize = 5;
@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 2000;
 const MAX_LINE: usize = 300;
 
 fn recalled(entry: &Memory) -> Recalled {
-    Recalled { id: entry.id, date: entry.date.clone(), text: one_line(&entry.text, MAX_LINE) }
+    Recalled { id: entry.id, date: entry.date.clone(), text: short_line(&entry.text, MAX_LINE) }
 }
 
 impl Psyche<'_> {

@@ -3,12 +3,15 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use daybeat_proto::v1::{Memory, MemoryKind};
+use daybeat_proto::{
+    When,
+    v1::{Memory, MemoryKind},
+};
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use prost::Message;
 
 use super::{
-    Psyche, date, instant,
+    Psyche, date,
     memory::{add_sources, is_open, is_query},
     words::wording,
 };
@@ -22,14 +25,14 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// A closed entry is kept this long, so that no dream raises it again.
 const CLOSED_DAYS: i32 = 30;
 
-fn week_of(day: Date) -> String {
+pub(super) fn week_of(day: Date) -> String {
     day.strftime("%G-W%V").to_string()
 }
 
 impl Psyche<'_> {
     /// When time next changes this entry.
     fn due(&self, entry: &Memory) -> Option<Timestamp> {
-        let created = instant(entry.created_at);
+        let created = entry.created_at.instant();
         match (entry.kind(), entry.closed_at) {
             (_, Some(closed)) => (!entry.pinned).then(|| closed.get() + DAY * CLOSED_DAYS),
             (MemoryKind::Concern, _) => Some(created + DAY * 3),

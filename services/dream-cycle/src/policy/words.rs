@@ -1,6 +1,7 @@
 //! Texts as sets of terms, in English and Chinese, for telling whether two say the same.
 
 use daybeat_calendar::plain;
+use daybeat_runtime::input::{clip, one_line};
 
 /// Chinese characters that carry no subject of their own.
 const CHINESE_FILLERS: &str =
@@ -200,13 +201,8 @@ pub fn wording(text: &str) -> Vec<u64> {
 }
 
 /// The text on one line, cut to `bytes` with an ellipsis.
-pub fn one_line(text: &str, bytes: usize) -> String {
-    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    if line.len() <= bytes {
-        return line;
-    }
-    format!("{}…", &line[..line.floor_char_boundary(bytes - '…'.len_utf8())])
+pub fn short_line(text: &str, bytes: usize) -> String {
+    clip(&one_line(text), bytes)
 }
 
 /// Each with its closing mark. Together they are the whole text.
@@ -274,7 +270,7 @@ mod tests {
             let parts = parts(&text, bytes);
             prop_assert!(parts.iter().all(|part| part.len() <= bytes));
             prop_assert_eq!(parts.concat(), text.as_str());
-            prop_assert!(one_line(&text, bytes).len() <= bytes);
+            prop_assert!(short_line(&text, bytes).len() <= bytes);
             prop_assert!(Terms::of(&text).len() <= Terms::with_pairs(&text).len());
         }
     }

@@ -126,3 +126,14 @@ async fn a_new_owner_gets_nothing_that_was_seen_or_proposed_for_the_last() {
     let all = format!("{prompt}{proposed:?}{messages:?}");
     assert!(all.contains("Tidy the wiki") && !all.contains("divorce"), "{all}");
 }
+
+#[tokio::test]
+async fn a_proposal_whose_task_was_cancelled_can_still_be_accepted() {
+    let team = assistant("08-10 10:00").await;
+    let id = propose(&team, "Tidy the wiki").await.id;
+    team.heartbeat.cancel_task(admin(json!({"agent": "scout", "id": 1}))).await.unwrap();
+    team.pass("1m").await;
+    assert_eq!(proposals(&team, false).await[0].state(), ProposalState::Lapsed);
+    answer(&team, id, true).await;
+    has(&team.model.calls("TASK")[0].prompt, "Tidy the wiki");
+}

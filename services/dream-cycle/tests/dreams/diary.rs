@@ -173,3 +173,12 @@ async fn a_paused_agents_diary_is_still_written() {
     let [diary] = &team.diaries().await[..] else { panic!("{:#?}", team.mind().await) };
     assert_eq!(texts(diary), ["09:00 The release notes are drafted."]);
 }
+
+#[tokio::test]
+async fn a_diary_that_the_gate_refuses_is_not_called_sent() {
+    let team = Team::at("08-10 21:00", json!({"policy": {"max_held": 1}}), json!({})).await;
+    team.to("08-10 23:30").await;
+    team.scout_says("The login page is fixed.").await;
+    team.to("08-11 01:00").await;
+    assert_eq!((team.diaries().await[0].sent, team.messages().await.len()), (false, 1));
+}

@@ -282,3 +282,25 @@ async fn what_a_dreams_task_says_or_adds_causes_no_further_dream() {
     assert!(team.tasks().await.len() > 1);
     assert_eq!(team.model.calls("DREAM").len(), 1);
 }
+
+#[tokio::test]
+async fn the_fleets_new_dream_times_hold_at_once() {
+    let team = Team::at("08-10 10:00", json!({}), json!({})).await;
+    team.mei_writes("The staging database moved to Frankfurt.").await;
+    team.pass("30m").await;
+    team.heartbeat.put_fleet(admin(json!({"dreaming": {"times": ["11:00"]}}))).await.unwrap();
+    team.to("08-10 11:00").await;
+    assert_eq!(team.model.calls("DREAM").len(), 1);
+}
+
+#[tokio::test]
+async fn material_that_no_dream_reads_does_not_outlive_the_teams_history() {
+    let team = Team::at("08-10 10:00", json!({}), json!({})).await;
+    team.presence.put_team(admin(json!({"history": "2d"}))).await.unwrap();
+    team.model.on("DREAM", |_| json!(DOWN));
+    team.mei_writes("The staging database moved to Frankfurt.").await;
+    team.to("08-12 10:00").await;
+    assert_eq!(team.mind().await.waiting, 1);
+    team.to("08-13 01:00").await;
+    assert_eq!(team.mind().await.waiting, 0);
+}

@@ -153,3 +153,21 @@ async fn a_person_is_exported_and_erased() {
         (3, 0, 0)
     );
 }
+
+#[tokio::test]
+async fn an_entry_that_a_roll_up_would_drop_at_once_is_refused() {
+    let team = Team::at("08-10 10:00", json!({}), json!({})).await;
+    let add = async |text: &str, date: &str, importance: u32| {
+        let scout = daybeat_runtime::Caller::Agent { id: "scout".into(), people: Vec::new() };
+        let entry = json!({"agent": "scout", "text": text, "date": date, "importance": importance});
+        let added = team.dreams.add_memory(crate::team::by(scout, entry)).await;
+        added.map(|added| added.get_ref().id).map_err(|refusal| refusal.code())
+    };
+    for number in 1..=20 {
+        assert_eq!(add(&format!("Fixed bug {number}"), "2027-06-02", 2).await, Ok(number));
+    }
+    assert_eq!(add("Had lunch", "2027-06-02", 2).await, Err(tonic::Code::ResourceExhausted));
+    assert_eq!(add("Fixed bug 3", "2027-06-01", 2).await, Ok(3));
+    let id = add("Signed the lease", "2027-06-02", 3).await.unwrap();
+    assert!(team.memories().await.iter().any(|entry| entry.id == id));
+}

@@ -1,30 +1,22 @@
 //! Saving, showing, pausing and waking agents, and reading their logs.
 
-use daybeat_proto::{
-    records::v1::AgentRecord,
-    v1::{
-        Agent, AgentPage, AgentState, AgentStatus, Agents, Job, Observation, Page, TaskState, Turn,
-        TurnReason, Turns, WakeRequest,
-    },
-};
+use daybeat_proto::v1::{Agent, AgentPage, Agents, Observation, Page, Turn, Turns, WakeRequest};
 use daybeat_runtime::{
-    Caller, Result, id,
-    input::{invalid, page_size},
+    Caller, Result,
+    access::Access,
+    id::row_key,
+    input::{cursor_of, invalid, page_size, page_token},
+    status::no_such,
     store::decode,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use tonic::Code;
 
-use super::{Access, page_token};
 use crate::{
     Core,
-    policy::{
-        Dossier, dream_settings,
-        settings::{check_identity, redact},
-        stamp,
-    },
+    policy::{Dossier, dream_settings, log::as_read_by, settings::check_identity},
     prompt,
-    store::{SETTINGS, TURNS, no_agent, row_key},
+    store::{SETTINGS, TURNS},
 };
 
 /// How many agents one call looks through for those that the caller may see.
@@ -43,25 +35,15 @@ impl Core {
             return Err(invalid("owner", problem));
         }
         let save = |dossier: &mut Dossier| {
-            if dossier.record.epoch.is_empty() || dossier.record.removed {
-                (dossier.settings, dossier.notebook, dossier.pool) = Default::default();
-                dossier.record = AgentRecord {
-                    epoch: id::fresh("agent", dossier.now),
-                    created_at: stamp(dossier.now),
-                    generation: dossier.record.generation,
-                    listed_under: std::mem::take(&mut dossier.record.listed_under),
-                    ..AgentRecord::default()
-                };
-            }
             dossier.configure(agent.clone(), caller)?;
             dossier.plan();
             Ok(())
         };
         let ((), mut dossier) = self.transact(&agent.id, &situation, save).await?;
         if dossier.record.unpublished {
-            dossier = self.publish(dossier).await?.ok_or_else(|| no_agent(&agent.id))?;
+            dossier = self.publish(dossier).await?.ok_or_else(|| no_such("agent", &agent.id))?;
         }
-        let mut shown = show(&dossier, caller);
+        let mut shown = dossier.show(caller);
         for job in &mut shown.jobs {
             self.warn_of(&dossier, job).await?;
         }
@@ -82,12 +64,11 @@ impl Core {
     pub async fn show_agent(&self, caller: &Caller, id: &str) -> Result<Agent> {
         let record = self.authorize(caller, id, Access::Read, "see this agent").await?;
         let situation = self.any_situation(&record.owner, record.generation).await?;
-        Ok(show(&self.read(id, &situation).await?, caller))
+        Ok(self.read(id, &situation).await?.show(caller))
     }
 
     pub async fn page_of_agents(&self, caller: &Caller, page: Page) -> Result<Agents> {
-        let (size, cursor) =
-            (page_size(page.page_size), page_token(&page.page_token)?.unwrap_or(0));
+        let (size, cursor) = (page_size(page.page_size), cursor_of(&page.page_token)?);
         let (ids, next) = match caller {
             Caller::Person(owner) => {
                 let mut owned = self.agents_of(owner).await?.into_iter().skip(cursor as usize);
@@ -144,7 +125,7 @@ impl Core {
             }
             Ok(())
         };
-        Ok(show(&self.change(id, &situation, set).await?.dossier, caller))
+        Ok(self.change(id, &situation, set).await?.dossier.show(caller))
     }
 
     pub async fn ask_to_wake(&self, caller: &Caller, request: WakeRequest) -> Result<Turn> {
@@ -173,7 +154,7 @@ impl Core {
         let older = newest.saturating_sub(size as u64);
         let more = older > 0 && !turns.is_empty();
         if let Caller::Person(person) = caller {
-            turns.retain(|turn| turn.owner == *person);
+            turns = turns.into_iter().filter_map(|turn| as_read_by(person, turn)).collect();
         }
         Ok(Turns {
             turns,
@@ -188,69 +169,5 @@ impl Core {
             (1..=newest).rev().take(count).map(|number| row_key(epoch, number)).collect();
         let rows = self.runtime.store().get_many(TURNS, &keys).await?;
         rows.into_iter().flatten().map(|row| decode(TURNS, &row.value)).collect()
-    }
-}
-
-pub(super) fn shown_jobs(dossier: &Dossier) -> Vec<Job> {
-    let jobs = dossier.settings.jobs.iter().zip(&dossier.record.jobs);
-    jobs.map(|(job, clock)| Job { next_run: clock.next, ..job.clone() }).collect()
-}
-
-fn show(dossier: &Dossier, caller: &Caller) -> Agent {
-    let (record, next) = (&dossier.record, dossier.next_wake());
-    let breaker = dossier.breaker().cloned().unwrap_or_default();
-    let intent = record.claim.as_ref().and_then(|claim| claim.intent.as_ref());
-    let awaiting = dossier.tasks().filter(|task| task.state() == TaskState::AwaitingApproval);
-    let (state, summary) = state_of(dossier, next.is_some());
-    let status = AgentStatus {
-        paused: record.paused,
-        state: state.into(),
-        summary: summary.to_owned(),
-        rhythm: Some(dossier.terms.rhythm()),
-        next_wake: next.map(|(at, _)| at.max(dossier.now).into()),
-        next_kind: next.map_or(0, |(_, kind)| kind.into()),
-        turn: intent.map(|intent| intent.id.clone()).unwrap_or_default(),
-        usage: Some(dossier.usage()),
-        budget: Some(dossier.terms.budget),
-        drives: Some(dossier.drives()),
-        failures: breaker.failures,
-        last_error: breaker.error,
-        breaker_until: dossier.breaker_until().map(Into::into),
-        open_tasks: dossier.pool.open.len() as u32,
-        awaiting_approval: awaiting.count() as u32,
-        observations: dossier.notebook.observations.len() as u32,
-        time_zone: dossier.owner().zone.name().to_owned(),
-    };
-    let mut agent =
-        Agent { jobs: shown_jobs(dossier), status: Some(status), ..dossier.settings.clone() };
-    redact(&mut agent, caller.is_admin());
-    agent
-}
-
-fn state_of(dossier: &Dossier, wakes: bool) -> (AgentState, &'static str) {
-    use AgentState::*;
-    match dossier.halted().or_else(|| dossier.held_for()) {
-        _ if !dossier.has_target() => (OnlySends, "only sends: it has no target"),
-        _ if dossier.is_calling() => (InTurn, "in a turn"),
-        _ if dossier.owner().misfit => {
-            (NoOwner, "its owner's profile does not fit the team's settings")
-        }
-        Some(TurnReason::NoOwner) => (NoOwner, "its owner has been removed"),
-        Some(TurnReason::Paused) if dossier.record.paused => (Paused, "paused"),
-        Some(TurnReason::Paused) => (FleetPaused, "paused with the whole fleet"),
-        _ if dossier.record.claim.is_some() => {
-            (AwaitingPull, "waiting for it to pull and answer a wake")
-        }
-        _ if dossier.breaker_until().is_some() => {
-            (BreakerOpen, "its breaker is open after repeated failures")
-        }
-        Some(TurnReason::RetryAfter) => (RetryAfter, "waiting as long as its endpoint asked"),
-        Some(TurnReason::Budget) => (OverBudget, "held back by its budget"),
-        Some(TurnReason::FleetBudget) => (OverFleetBudget, "held back by the fleet's budget"),
-        _ if dossier.owner().in_standby(dossier.now) => {
-            (Standby, "on standby until its owner returns")
-        }
-        _ if wakes => (Asleep, "asleep"),
-        _ => (Dormant, "asleep until there is a reason to wake"),
     }
 }

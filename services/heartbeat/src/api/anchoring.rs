@@ -2,17 +2,21 @@
 
 use daybeat_anchor::{FindingKind, Language, Line, check_dates, date_relative_words, iso_time};
 use daybeat_calendar::{Zone, parse_date};
-use daybeat_proto::v1::{
-    AnchorRequest, Anchoring, DateCheck, DateCheckRequest, DateFinding, DateProblem, Transcript,
-    TranscriptRequest,
+use daybeat_proto::{
+    When,
+    v1::{
+        AnchorRequest, Anchoring, DateCheck, DateCheckRequest, DateFinding, DateProblem,
+        Transcript, TranscriptRequest,
+    },
 };
 use daybeat_runtime::{
     Caller, Result,
+    access::Access,
     input::{MAX_TEXT, check_size, invalid},
 };
 
-use super::{Access, agent_meant};
-use crate::{Core, policy::When, prompt};
+use super::agent_meant;
+use crate::{Core, prompt};
 
 const MAX_LINES: usize = 5000;
 

@@ -2,23 +2,18 @@
 
 use daybeat_proto::{
     records::v1::AgentNotebook,
-    v1::{
-        Agent, DreamReply, DreamRequest, Dreamer, DreamerRequest, Recollection, Turn, TurnNote,
-        WakeKind,
-    },
+    v1::{Agent, DreamReply, DreamRequest, Dreamer, DreamerRequest, Recollection},
 };
-use daybeat_runtime::{Caller, Result};
+use daybeat_runtime::{Caller, Result, access::Access, status::no_such};
 
-use super::Access;
 use crate::{
     Core,
-    policy::{Dossier, answer::Answer, clip, dream_settings, recollection::raised},
-    store::{NOTEBOOKS, SETTINGS, no_agent},
+    policy::{Dossier, dream_settings, dreams::thought_of, recollection::raised},
+    store::{NOTEBOOKS, SETTINGS},
 };
 
 const ACTION: &str = "make calls that are for dream-cycle";
 const LOG_PAGE: u64 = 50;
-const MAX_CONCERN: usize = 600;
 
 impl Core {
     pub async fn dreamer(&self, caller: &Caller, request: DreamerRequest) -> Result<Dreamer> {
@@ -30,7 +25,8 @@ impl Core {
             self.runtime.get::<AgentNotebook>(NOTEBOOKS, id),
             self.fleet_settings(),
         )?;
-        let (agent, notebook) = (agent.ok_or_else(|| no_agent(id))?, notebook.unwrap_or_default());
+        let (agent, notebook) =
+            (agent.ok_or_else(|| no_such("agent", id))?, notebook.unwrap_or_default());
 
         // The entry of a turn under way is not final, so reading stops before it.
         let end = record.claim.as_ref().map_or(record.entries + 1, |claim| claim.entry);
@@ -66,16 +62,4 @@ impl Core {
         };
         self.change(&given.agent, &situation, take).await.map(drop)
     }
-}
-
-fn thought_of(turn: Turn) -> Option<TurnNote> {
-    let concern = Answer::read(&turn.answer).map(|answer| answer.concern).unwrap_or_default();
-    let text = format!("{}\n{}", turn.thought, clip(&concern, MAX_CONCERN)).trim().to_owned();
-    (!text.is_empty() && turn.kind() != WakeKind::Dream).then(|| TurnNote {
-        turn: turn.id,
-        at: turn.at,
-        text,
-        task: turn.task,
-        observations: Vec::new(),
-    })
 }

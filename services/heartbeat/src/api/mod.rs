@@ -13,41 +13,16 @@ use std::sync::Arc;
 use daybeat_proto::records::v1::AgentRecord;
 use daybeat_runtime::{
     Caller, Result,
-    input::{bad_page_token, check_id, invalid},
+    access::Access,
+    input::{check_id, invalid},
+    status::no_such,
 };
 use tonic::Status;
 
 use crate::{
     Core,
     policy::{Situation, owner::Owner},
-    store::no_agent,
 };
-
-/// What a call does to an agent. An admin may do all of it.
-#[derive(Clone, Copy)]
-enum Access {
-    /// Also its owner, itself and viewers.
-    Read,
-    /// Also its owner and itself.
-    Work,
-    /// Also its owner.
-    Oversee,
-    /// Also itself.
-    Answer,
-}
-
-impl Access {
-    fn allows(self, caller: &Caller, agent: &str, owner: &str) -> bool {
-        let (is_owner, is_itself) = (caller.is_person(owner), caller.is_agent(agent));
-        caller.is_admin()
-            || match self {
-                Self::Read => is_owner || is_itself || caller.reads_everything(),
-                Self::Work => is_owner || is_itself,
-                Self::Oversee => is_owner,
-                Self::Answer => is_itself,
-            }
-    }
-}
 
 impl Core {
     /// `action` completes "this token may not ...". Only those who could see an agent learn that it
@@ -63,7 +38,7 @@ impl Core {
         let record = self.agents.get(id).await?.filter(|record| !record.removed);
         let owner = record.as_ref().map_or("", |record| &record.owner);
         caller.require(access.allows(caller, id, owner), action)?;
-        record.ok_or_else(|| no_agent(id))
+        record.ok_or_else(|| no_such("agent", id))
     }
 
     async fn admit(
@@ -88,7 +63,7 @@ impl Core {
         let id = match (named, caller) {
             ("", Caller::Person(id)) => id.clone(),
             ("", _) if agent.is_empty() => return Err(invalid(field, "is required")),
-            ("", _) => self.agents.get(agent).await?.ok_or_else(|| no_agent(agent))?.owner,
+            ("", _) => self.agents.get(agent).await?.ok_or_else(|| no_such("agent", agent))?.owner,
             _ => named.to_owned(),
         };
         check_id(field, &id)?;
@@ -104,9 +79,4 @@ impl Core {
 /// The agent that a call names: by default the caller, if that is one.
 fn agent_meant<'a>(caller: &'a Caller, named: &'a str) -> &'a str {
     if named.is_empty() { caller.agent().unwrap_or_default() } else { named }
-}
-
-fn page_token(token: &str) -> Result<Option<u64>> {
-    let number = |token: &str| u64::try_from(token.parse::<i64>().ok()?).ok();
-    (!token.is_empty()).then(|| number(token).ok_or_else(bad_page_token)).transpose()
 }

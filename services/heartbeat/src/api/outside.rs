@@ -3,10 +3,10 @@
 use daybeat_proto::v1::{PrivateThought, TargetResult};
 use daybeat_runtime::{
     Caller, Result,
+    access::Access,
     input::{check_size, invalid},
 };
 
-use super::Access;
 use crate::{
     Core,
     policy::{
@@ -33,7 +33,7 @@ impl Core {
 
     pub async fn keep_thought(&self, caller: &Caller, thought: PrivateThought) -> Result<()> {
         let PrivateThought { agent, text, concern } = thought;
-        let situation = self.admit(caller, &agent, Access::Answer, "think as this agent").await?;
+        let situation = self.admit(caller, &agent, Access::Act, "think as this agent").await?;
         if text.trim().is_empty() {
             return Err(invalid("text", "is required"));
         }

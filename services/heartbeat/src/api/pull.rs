@@ -2,33 +2,35 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use daybeat_proto::v1::{PullRequest, Turn, TurnOutcome, Wake, WakeAnswer};
-use daybeat_runtime::{Caller, Result, input::check_size};
+use daybeat_proto::{
+    When,
+    v1::{PullRequest, Turn, TurnOutcome, Wake, WakeAnswer},
+};
+use daybeat_runtime::{Caller, Result, access::Access, input::check_size, status::no_such};
 use futures::{Stream, stream};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tonic::Status;
 
-use super::Access;
 use crate::{
     Core,
     policy::{
-        Dossier, When,
+        Dossier,
         limits::Cost,
+        offers::shows_free_offer,
         turn::{Ending, Report},
     },
-    store::no_agent,
     targets::{MAX_ANSWER, estimate_tokens},
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(25);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// An offer made by another replica, or one that has timed out, rings no bell here.
+/// What another replica commits rings no bell here.
 const POLL: Duration = Duration::from_secs(1);
 /// How far back in the log a repeated answer looks for its turn.
 const RECENT_ENTRIES: usize = 32;
 
-/// Tells those who wait in this process that their agent has an offer.
+/// Tells those who wait in this process that their agent has an offer, or is gone.
 #[derive(Default)]
 pub struct Bells(Mutex<HashMap<String, Arc<Notify>>>);
 
@@ -41,7 +43,7 @@ struct Listening<'a> {
 impl Bells {
     pub fn ring(&self, agent: &str) {
         if let Some(bell) = self.0.lock().get(agent) {
-            bell.notify_one();
+            bell.notify_waiters();
         }
     }
 
@@ -63,7 +65,7 @@ impl Drop for Listening<'_> {
 
 impl Core {
     async fn admit_puller(&self, caller: &Caller, id: &str) -> Result<()> {
-        let situation = self.admit(caller, id, Access::Answer, "pull this agent's wakes").await?;
+        let situation = self.admit(caller, id, Access::Act, "pull this agent's wakes").await?;
         if !self.read(id, &situation).await?.pulls() {
             return Err(Status::failed_precondition(format!("{id} does not have a pull target")));
         }
@@ -96,13 +98,16 @@ impl Core {
         patience: impl Future<Output = ()>,
     ) -> Result<Option<Wake>> {
         let (listening, mut patience) = (self.bells.listen(id), std::pin::pin!(patience));
+        let has_replicas = !self.runtime.store().is_exclusive();
         loop {
+            // It hears every ring from here on.
+            let rung = listening.bell.notified();
             if let Some(wake) = self.take_wake(id).await? {
                 return Ok(Some(wake));
             }
             tokio::select! {
-                () = listening.bell.notified() => {}
-                () = tokio::time::sleep(POLL) => {}
+                () = rung => {}
+                () = tokio::time::sleep(POLL), if has_replicas => {}
                 () = &mut patience => return Ok(None),
                 () = self.runtime.stopping() => return Ok(None),
             }
@@ -111,8 +116,9 @@ impl Core {
 
     /// The prompt is written as the wake is taken, so that its anchor is true.
     async fn take_wake(&self, id: &str) -> Result<Option<Wake>> {
-        let record = self.agents.get(id).await?.ok_or_else(|| no_agent(id))?;
-        if !record.claim.is_some_and(|claim| claim.offered) {
+        let record = self.agents.get(id).await?.filter(|record| !record.removed);
+        let record = record.ok_or_else(|| no_such("agent", id))?;
+        if !shows_free_offer(&record, self.runtime.now()) {
             return Ok(None);
         }
         let situation = self.situation(&record.owner, record.generation).await?;
@@ -126,7 +132,7 @@ impl Core {
 
     pub async fn answer(&self, caller: &Caller, answer: WakeAnswer) -> Result<Turn> {
         let situation =
-            self.admit(caller, &answer.agent, Access::Answer, "answer for this agent").await?;
+            self.admit(caller, &answer.agent, Access::Act, "answer for this agent").await?;
         check_size("answer", &answer.answer, MAX_ANSWER)?;
         let tokens = if answer.tokens > 0 {
             answer.tokens.into()

@@ -1,20 +1,22 @@
 //! The task pool's calls.
 
-use daybeat_proto::v1::{
-    Activity, Origin, Priority, Task, TaskId, TaskPage, TaskState, TaskUpdate, Tasks,
+use daybeat_proto::{
+    stamp,
+    v1::{Activity, Priority, Task, TaskId, TaskPage, TaskUpdate, Tasks},
 };
 use daybeat_runtime::{
     Caller, Result,
-    input::{MAX_LABEL, check_size, page_size},
+    access::Access,
+    id::row_key,
+    input::{MAX_LABEL, check_size, page_size, page_token},
     store::decode,
 };
 use tonic::Status;
 
-use super::{Access, page_token};
 use crate::{
     Core,
     policy::{Dossier, answer::Answer},
-    store::{Stored, TASK_KEYS, TASKS, no_agent, row_key},
+    store::{TASK_KEYS, TASKS},
 };
 
 /// What a person can decide about a task.
@@ -25,44 +27,41 @@ pub enum Decision {
 }
 
 impl Core {
-    pub async fn new_task(&self, caller: &Caller, mut task: Task) -> Result<Task> {
+    pub async fn new_task(&self, caller: &Caller, task: Task) -> Result<Task> {
         let situation =
             self.admit(caller, &task.agent, Access::Work, "give this agent tasks").await?;
         check_size("idempotency_key", &task.idempotency_key, MAX_LABEL)?;
-        task.job.clear();
-        task.adds_job.take_if(|_| *caller != Caller::Service);
-        match (task.origin(), caller.agent()) {
-            (Origin::Unspecified, None) => task.set_origin(Origin::Person),
-            (Origin::Unspecified, Some(_)) => task.set_origin(Origin::Agent),
-            (Origin::Person, Some(_)) => caller.require(
-                situation.owner.may_have_asked(self.runtime.now()),
-                "add a task as its owner's unless they have just been active",
-            )?,
-            _ => {}
-        }
-        let (task, situation) = (&task, &situation);
-        let (id, stored, dossier) = self
-            .agents
-            .update(&task.agent, |txn| {
+        let task = &task;
+        let (id, dossier) = self
+            .transact_with(&task.agent, &situation, &|txn, dossier| {
                 Box::pin(async move {
-                    if !txn.exists() {
-                        return Err(no_agent(&task.agent));
+                    let epoch = dossier.record.epoch.clone();
+                    let key = row_key(&epoch, &task.idempotency_key);
+                    // A key goes some time after its task, and the last owner's keys are free again.
+                    if let Some(Task { id, .. }) = txn.get(TASK_KEYS, &key).await?
+                        && !dossier.is_last_owners(id)
+                        && txn.get::<Task>(TASKS, &row_key(&epoch, id)).await?.is_some()
+                    {
+                        return Ok(id);
                     }
-                    let (stored, mut dossier) = Stored::load(txn, &task.agent, situation).await?;
-                    let key = row_key(&dossier.record.epoch, &task.idempotency_key);
-                    if let Some(Task { id, .. }) = txn.get(TASK_KEYS, &key).await? {
-                        return Ok((id, stored, dossier));
+                    let id = dossier.add_task_for(caller, task.clone())?;
+                    if !task.idempotency_key.is_empty() {
+                        let pointer = Task {
+                            id,
+                            agent: task.agent.clone(),
+                            owner: dossier.settings.owner.clone(),
+                            created_at: stamp(dossier.now),
+                            ..Task::default()
+                        };
+                        txn.put(TASK_KEYS, &key, &pointer);
                     }
-                    let id = dossier.add_task(task.clone())?.id;
                     dossier.plan();
-                    stored.save(txn, &dossier).await?;
-                    Ok((id, stored, dossier))
+                    Ok(id)
                 })
             })
             .await?;
-        stored.count(&dossier);
         self.count_as_activity(caller).await?;
-        self.whole_task(&dossier, id).await
+        self.whole_task(caller, &dossier, id).await
     }
 
     /// Changing a task is something that the person did, so it also ends their standby.
@@ -73,12 +72,12 @@ impl Core {
     }
 
     /// The pool has the latest on an open task, and the task's row has the rest.
-    async fn whole_task(&self, dossier: &Dossier, id: u32) -> Result<Task> {
+    async fn whole_task(&self, caller: &Caller, dossier: &Dossier, id: u32) -> Result<Task> {
         let row = self.runtime.get::<Task>(TASKS, &row_key(&dossier.record.epoch, id)).await?;
-        let row = row.ok_or_else(|| {
+        let row = row.filter(|_| dossier.shows_task(caller, id)).ok_or_else(|| {
             Status::not_found(format!("{} has no task {id}", dossier.settings.id))
         })?;
-        Ok(match dossier.ordered_tasks().into_iter().find(|open| open.id == id) {
+        Ok(match dossier.shown_task(id) {
             Some(open) => Task { details: row.details, ..open },
             None => row,
         })
@@ -86,7 +85,7 @@ impl Core {
 
     pub async fn show_task(&self, caller: &Caller, TaskId { agent, id }: TaskId) -> Result<Task> {
         let situation = self.admit(caller, &agent, Access::Read, "see this agent's tasks").await?;
-        self.whole_task(&self.read(&agent, &situation).await?, id).await
+        self.whole_task(caller, &self.read(&agent, &situation).await?, id).await
     }
 
     pub async fn page_of_tasks(&self, caller: &Caller, page: TaskPage) -> Result<Tasks> {
@@ -98,7 +97,8 @@ impl Core {
             page_token(&page.page_token)?.map(|token| u32::try_from(token).unwrap_or(u32::MAX));
         let (tasks, next) = if page.closed {
             let newest = token.unwrap_or(u32::MAX).min(dossier.pool.last_id);
-            let mut closed = (1..=newest).rev().filter(|id| dossier.task(*id).is_none());
+            let shown = (1..=newest).rev().take_while(|id| dossier.shows_task(caller, *id));
+            let mut closed = shown.filter(|id| dossier.task(*id).is_none());
             let keys: Vec<_> =
                 closed.by_ref().take(size).map(|id| row_key(&dossier.record.epoch, id)).collect();
             let rows = self.runtime.store().get_many(TASKS, &keys).await?.into_iter().flatten();
@@ -106,7 +106,7 @@ impl Core {
             (tasks, closed.next().map(|id| id as usize))
         } else {
             let skipped = token.unwrap_or(0) as usize;
-            let tasks = dossier.ordered_tasks().into_iter().skip(skipped).take(size).collect();
+            let tasks = dossier.ordered_tasks(skipped).take(size).collect();
             (tasks, Some(skipped + size).filter(|next| *next < dossier.pool.open.len()))
         };
         Ok(Tasks {
@@ -128,7 +128,7 @@ impl Core {
             |dossier: &mut Dossier| dossier.update_task(&update, by_owner, &Answer::default());
         let dossier = self.change(&update.agent, &situation, report).await?.dossier;
         self.count_as_activity(caller).await?;
-        self.whole_task(&dossier, update.id).await
+        self.whole_task(caller, &dossier, update.id).await
     }
 
     pub async fn decide_task(
@@ -140,33 +140,21 @@ impl Core {
         let situation = self
             .admit(caller, &agent, Access::Oversee, "approve or reject this agent's tasks")
             .await?;
-        let decide = |dossier: &mut Dossier| match (decision, dossier.task(id).map(Task::state)) {
-            (Decision::Approve, _) => dossier.approve_task(id),
-            (Decision::Reject, None | Some(TaskState::AwaitingApproval)) => {
-                dossier.close_task(id, TaskState::Rejected, "")
-            }
-            (Decision::Reject, _) => {
-                let problem = format!("task {id} does not await approval; cancel it instead");
-                Err(Status::failed_precondition(problem))
-            }
+        let decide = |dossier: &mut Dossier| match decision {
+            Decision::Approve => dossier.approve_task(id),
+            Decision::Reject => dossier.reject_task(id),
         };
         let dossier = self.change(&agent, &situation, decide).await?.dossier;
         self.count_as_activity(caller).await?;
-        self.whole_task(&dossier, id).await
+        self.whole_task(caller, &dossier, id).await
     }
 
     pub async fn drop_task(&self, caller: &Caller, TaskId { agent, id }: TaskId) -> Result<Task> {
         let situation =
             self.admit(caller, &agent, Access::Work, "cancel this agent's tasks").await?;
-        let cancel = |dossier: &mut Dossier| {
-            let task = dossier.close_task(id, TaskState::Cancelled, "")?;
-            caller.require(
-                caller.agent().is_none() || task.origin() != Origin::Person,
-                "cancel a person's task",
-            )
-        };
+        let cancel = |dossier: &mut Dossier| dossier.cancel_task(caller, id);
         let dossier = self.change(&agent, &situation, cancel).await?.dossier;
         self.count_as_activity(caller).await?;
-        self.whole_task(&dossier, id).await
+        self.whole_task(caller, &dossier, id).await
     }
 }

@@ -1,8 +1,9 @@
 //! Telling an agent how a call of a tool ended, when that was too late for the call's own reply.
 
 use daybeat_proto::v1::{Action, Observation};
+use daybeat_runtime::input::clip;
 
-use super::{Dossier, clip, notebook::Page};
+use super::{Dossier, notebook::Page};
 
 /// The `source` of such an observation.
 pub(super) const SOURCE: &str = "action";

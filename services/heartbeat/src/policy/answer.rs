@@ -2,7 +2,8 @@
 
 use daybeat_anchor::silence;
 use daybeat_proto::v1::{Task, TaskUpdate, Urgency};
-use daybeat_runtime::input::MAX_TEXT;
+use daybeat_runtime::input::{MAX_TEXT, clip};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 const KEYS: [&str; 11] = [
@@ -23,6 +24,8 @@ const EVERYDAY_KEYS: [&str; 2] = ["reason", "to"];
 const REASONING: [&str; 4] = ["think", "thinking", "thought", "reasoning"];
 /// The most tasks, updates or reminders in one answer.
 const MAX_LISTED: usize = 10;
+/// Each object or list that is read takes several hundred bytes.
+const MAX_BRACKETS: usize = 20_000;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Answer {
@@ -135,7 +138,7 @@ fn update(entry: &Value) -> TaskUpdate {
     TaskUpdate {
         id: number("id").unwrap_or_default() as u32,
         progress: number("progress").map(|given| percent(given).min(100)),
-        note: super::clip(&text_of(entry.get("note")), super::tasks::MAX_NOTE),
+        note: clip(&text_of(entry.get("note")), super::tasks::MAX_NOTE),
         result: sayable(&text_of(entry.get("result"))).ok().flatten().unwrap_or_default(),
         done: is_yes(entry.get("done")),
         failed: is_yes(entry.get("failed")),
@@ -174,7 +177,7 @@ fn sayable(text: &str) -> Result<Option<String>, String> {
 /// inline code is only mentioned.
 pub fn visible(raw: &str) -> Result<String, String> {
     let raw = raw.trim_start_matches('\u{feff}').trim();
-    if serde_json::from_str::<Map<String, Value>>(raw).is_ok() {
+    if raw.starts_with('{') && is_json(raw) {
         return Ok(raw.to_owned());
     }
     let mut text = raw.to_owned();
@@ -201,6 +204,18 @@ pub fn visible(raw: &str) -> Result<String, String> {
     Ok(text.trim().to_owned())
 }
 
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// Refuses JSON that would take far more memory to read than its length suggests.
+pub fn check_brackets(json: &[u8]) -> Result<(), String> {
+    if json.iter().filter(|byte| matches!(byte, b'{' | b'[')).count() > MAX_BRACKETS {
+        return Err(format!("its JSON opens more than {MAX_BRACKETS} brackets"));
+    }
+    Ok(())
+}
+
 type Found = Option<(Map<String, Value>, String)>;
 
 /// The JSON object with one of `keys` that the text is or holds, and the words beside it. It is an
@@ -224,6 +239,7 @@ pub fn object_in(text: &str, keys: &[&str]) -> Result<Found, String> {
     };
     let Some(start) = start else { return Ok(None) };
 
+    check_brackets(&text.as_bytes()[start..])?;
     let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
     let value = values.next().unwrap_or(Ok(Value::Null));
     let object = match value.map_err(|error| format!("its JSON is broken: {error}"))? {
@@ -253,7 +269,7 @@ fn opens_json(text: &str) -> bool {
     let second = text.get(1..).unwrap_or_default().trim_start();
     match text.chars().next() {
         Some('{') => second.is_empty() || second.starts_with(['"', '\'', '}']),
-        Some('[') => second.starts_with('{') || serde_json::from_str::<Vec<Value>>(text).is_ok(),
+        Some('[') => second.starts_with('{') || is_json(text),
         _ => false,
     }
 }
@@ -332,6 +348,8 @@ mod tests {
             assert!(Answer::read(raw).is_err(), "{raw}");
         }
         assert!(Answer::read(&"[{\"a\":".repeat(10_000)).is_err());
+        let nested = format!(r#"{{"say": "Red", "more": [{}1]}}"#, "{},".repeat(MAX_BRACKETS));
+        assert!(Answer::read(&nested).unwrap_err().contains("brackets"));
         assert!(Answer::read(&"a".repeat(MAX_TEXT + 1)).is_err());
     }
 

@@ -1,12 +1,15 @@
 //! Repeated failures open a breaker, which lets only a rare trial through.
 
 use daybeat_proto::{
+    When,
     records::v1::{AgentBreaker, AgentRecord},
+    stamp,
     v1::{Submission, Urgency, WakeKind},
 };
+use daybeat_runtime::input::clip;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Dossier, When, clip, stamp};
+use super::Dossier;
 
 const FIRST_TRIAL: SignedDuration = SignedDuration::from_mins(15);
 const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(24);

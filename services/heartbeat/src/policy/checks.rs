@@ -1,12 +1,15 @@
 //! Checks: the reasons for one, and when each falls due.
 
 use daybeat_proto::{
+    When,
     records::v1::{ItemClock, Jotting, TurnIntent},
+    stamp,
     v1::{ChecklistItem, DecideBy, Probe, TurnReason, WakeKind, probe},
 };
+use daybeat_runtime::input::clip;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Dossier, When, clip, digest, log::in_words, stamp};
+use super::{Dossier, digest, log::in_words};
 
 /// The first stretch of silence, in which the checklist has its shortest period.
 const FRESH: SignedDuration = SignedDuration::from_hours(1);
@@ -22,6 +25,12 @@ pub fn item_key(item: &ChecklistItem) -> u64 {
         None => String::new(),
     };
     digest(&[&item.text, &probe])
+}
+
+/// Only the checks that come of `Cause::Check` do.
+pub fn has_decide_stage(intent: &TurnIntent) -> bool {
+    intent.kind() == WakeKind::Check
+        && !matches!(intent.reason(), TurnReason::Asked | TurnReason::CheckIn)
 }
 
 impl Dossier {
@@ -211,8 +220,10 @@ impl Dossier {
         self.settings.decide.as_ref().map_or(DecideBy::Rules, |decide| decide.by())
     }
 
-    pub fn decides_by_model(&self) -> bool {
-        matches!(self.decide_by(), DecideBy::Model | DecideBy::RulesThenModel)
+    /// The calls that a turn takes, if it `decides`: passes the decide stage first.
+    pub fn calls_for(&self, decides: bool) -> u32 {
+        let by_model = matches!(self.decide_by(), DecideBy::Model | DecideBy::RulesThenModel);
+        1 + u32::from(decides && by_model)
     }
 }
 

@@ -1,5 +1,6 @@
 //! An agent's settings for dreaming: its own, else the fleet's, else the defaults.
 
+use daybeat_calendar::parse_clock_time;
 use daybeat_proto::{
     Duration,
     v1::{Agent, DiaryMode, Dreaming, Fleet, Preset},
@@ -8,7 +9,6 @@ use daybeat_runtime::{
     Result,
     input::{check_size, excerpt, invalid},
 };
-use jiff::civil::Time;
 
 use super::{
     settings::target,
@@ -69,7 +69,7 @@ pub fn check(settings: Option<&Dreaming>) -> Result<()> {
         return Err(invalid("dreaming.times", format_args!("takes at most {MAX_TIMES} times")));
     }
     for (index, time) in settings.times.iter().enumerate() {
-        if Time::strptime("%H:%M", time).is_err() {
+        if parse_clock_time(time).is_none() {
             let problem = format!("{:?} is not a time such as \"02:00\"", excerpt(time, 20));
             return Err(invalid(format_args!("dreaming.times[{index}]"), problem));
         }

@@ -3,19 +3,27 @@
 
 use daybeat_anchor::silence;
 use daybeat_proto::{
+    When,
+    marks::{HELD_BACK, REFUSED, UNREADABLE},
     records::v1::{DreamSlot, TurnIntent},
-    v1::{DreamReply, DreamRequest, Turn, TurnOutcome, TurnReason, WakeKind},
+    stamp,
+    v1::{DreamReply, DreamRequest, Turn, TurnNote, TurnOutcome, TurnReason, WakeKind},
 };
-use daybeat_runtime::{Result, input::MAX_TEXT, outbound::Failure};
+use daybeat_runtime::{
+    Result,
+    input::{MAX_TEXT, clip},
+    outbound::Failure,
+};
 use jiff::SignedDuration;
 use serde_json::Value;
 use tonic::Status;
 
 use super::{
-    Dossier, When,
-    answer::{object_in, visible},
+    Dossier,
+    answer::{Answer, object_in, visible},
+    digest, dream_settings,
+    notebook::MAX_JOTTING,
     plan::{Cause, Want},
-    stamp,
     turn::Ending,
 };
 
@@ -23,11 +31,31 @@ use super::{
 const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
 
 /// The endpoint works, but will not take this prompt.
-pub(super) fn is_refusal(failure: &Failure) -> bool {
+pub(super) fn refuses_prompt(failure: &Failure) -> bool {
     failure.status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422))
 }
 
+/// What dream-cycle takes from an entry of the log.
+pub fn thought_of(turn: Turn) -> Option<TurnNote> {
+    let concern = Answer::read(&turn.answer).map(|answer| answer.concern).unwrap_or_default();
+    let text = format!("{}\n{}", turn.thought, clip(&concern, MAX_JOTTING)).trim().to_owned();
+    (!text.is_empty() && turn.kind() != WakeKind::Dream).then(|| TurnNote {
+        turn: turn.id,
+        at: turn.at,
+        text,
+        task: turn.task,
+        observations: Vec::new(),
+    })
+}
+
 impl Dossier {
+    /// The fleet and the team can move an agent's dream times, and dream-cycle hears of it by this.
+    pub(super) fn note_dream_plan(&mut self) {
+        let settings = dream_settings::of(&self.settings, &self.situation.fleet);
+        let plan = || digest(&[&settings.times.join(" "), self.owner().zone.name()]);
+        self.record.dream_plan = if settings.enabled() { plan() } else { 0 };
+    }
+
     /// The request that has not ended yet.
     pub fn dream_request(&self) -> Option<&DreamRequest> {
         let slot = self.notebook.dream.as_ref().filter(|slot| slot.reply.is_none())?;
@@ -54,7 +82,7 @@ impl Dossier {
         if under_way || self.dream_want().is_some() {
             return Ok(DreamReply::default());
         }
-        let error = "the agent was paused or held back for a day".to_owned();
+        let error = format!("{HELD_BACK} for a day");
         Ok(DreamReply { ended: true, error, ..DreamReply::default() })
     }
 
@@ -75,11 +103,12 @@ impl Dossier {
         let request = self.dream_request().filter(|request| request.key == key).cloned();
         let read = match (ending, &request) {
             (Ending::Held(_), _) => return,
-            (Ending::Answered(text), Some(request)) => read_answer(text, request)
-                .map_err(|problem| format!("its answer cannot be read: {problem}")),
+            (Ending::Answered(text), Some(request)) => {
+                read_answer(text, request).map_err(|problem| format!("{UNREADABLE}: {problem}"))
+            }
             (Ending::Answered(_), None) => Err("the dream was no longer wanted".to_owned()),
-            (Ending::Failed(failure), _) if is_refusal(failure) => {
-                Err(format!("its prompt was refused: {failure}"))
+            (Ending::Failed(failure), _) if refuses_prompt(failure) => {
+                Err(format!("{REFUSED}: {failure}"))
             }
             (Ending::Failed(failure), _) => Err(failure.reason.clone()),
             (Ending::Untaken, _) => Err("the agent did not pull the wake".to_owned()),

@@ -1,10 +1,13 @@
 //! Love, curiosity and freedom: three weights that follow the situation, and choose what a thought
 //! is about.
 
-use daybeat_proto::v1::{Drives, Origin, ThoughtSubject};
+use daybeat_proto::{
+    When, stamp,
+    v1::{Drives, Origin, ThoughtSubject},
+};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Dossier, When, stamp};
+use super::Dossier;
 
 /// In this time the drives cover about two thirds of the way to where the situation pulls them.
 const INERTIA: SignedDuration = SignedDuration::from_mins(30);

@@ -2,7 +2,10 @@
 
 use daybeat_anchor::{FindingKind, check_dates};
 use daybeat_proto::{
+    When,
+    marks::DREAMT,
     records::v1::TurnIntent,
+    stamp,
     v1::{
         Origin, Submission, Task, ThoughtSubject, Turn, TurnOutcome, TurnReason, Urgency, WakeKind,
     },
@@ -10,11 +13,11 @@ use daybeat_proto::{
 use daybeat_runtime::{
     Result,
     access::{EVERYONE, ON_CALL},
-    input::{check_id, check_size, invalid},
+    input::{check_id, check_size, clip, invalid},
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Dossier, When, answer::Answer, clip, digest, notebook::Page, owner::Owner, stamp};
+use super::{Dossier, answer::Answer, digest, notebook::Page, owner::Owner};
 
 const REPEAT_WINDOW: SignedDuration = SignedDuration::from_hours(24);
 const MAX_REASON: usize = 250;
@@ -138,7 +141,7 @@ impl Dossier {
         };
         // By this dream-cycle knows that the message is no reason for another dream.
         if self.is_for_a_dream(intent) {
-            message.idempotency_key += "/dreamt";
+            message.idempotency_key += DREAMT;
         }
         if let Some(other) = self.other_recipient(answer) {
             message.to = other;

@@ -7,6 +7,9 @@ use daybeat_proto::{
 
 use super::{Dossier, actions, turn::Ending};
 
+/// Each takes two writes of a commit.
+const CANCELLED_AT_ONCE: usize = 200;
+
 /// Drops the notes that name `person`, and what has yet to be sent to them.
 pub fn strike_out(notebook: &mut AgentNotebook, person: &str) {
     for page in [&mut notebook.thoughts, &mut notebook.concerns, &mut notebook.feedback] {
@@ -21,21 +24,39 @@ pub fn strike_out(notebook: &mut AgentNotebook, person: &str) {
 }
 
 impl Dossier {
-    /// What it saw, thought and thought up for one person is not for the next.
+    /// What it saw, thought and was to do for one person is not for the next. The settings still name
+    /// the last.
     pub(super) fn forget_last_owner(&mut self) {
         // The turn under way has read the last owner's conversation.
         if self.record.claim.is_some() {
             self.end(&Ending::Interrupted.into());
         }
-        self.record.asked = None;
+        let record = &mut self.record;
+        (record.asked, record.again, record.follow_up, record.follow_ups) = Default::default();
         let AgentNotebook { noted, sightings, outbox, .. } = std::mem::take(&mut self.notebook);
         self.notebook = AgentNotebook { noted, sightings, outbox, ..AgentNotebook::default() };
         self.record.skips.clear();
-        let own =
-            self.tasks().filter(|task| task.origin() != Origin::Person && task.job.is_empty());
-        for id in own.map(|task| task.id).collect::<Vec<_>>() {
-            self.close_task(id, TaskState::Cancelled, "the agent has another owner now").ok();
+        self.settings.jobs.retain(|job| job.added_by() == Origin::Unspecified);
+        self.pool.handed_over_at = self.pool.last_id;
+        let open = self.pool.open.iter_mut().filter_map(|open| open.task.as_mut());
+        for task in open.filter(|task| task.owner.is_empty()) {
+            task.owner.clone_from(&self.settings.owner);
         }
+    }
+
+    /// Whether the task was added before the agent last changed hands.
+    pub fn is_last_owners(&self, task: u32) -> bool {
+        task <= self.pool.handed_over_at
+    }
+
+    /// Returns whether there are more than one commit can take.
+    pub(super) fn cancel_last_owners_tasks(&mut self) -> bool {
+        let open = self.pool.open.iter().filter_map(|open| Some(open.task.as_ref()?.id));
+        let theirs: Vec<_> = open.filter(|id| self.is_last_owners(*id)).collect();
+        for id in theirs.iter().take(CANCELLED_AT_ONCE) {
+            self.close_task(*id, TaskState::Cancelled, "the agent has another owner now").ok();
+        }
+        theirs.len() > CANCELLED_AT_ONCE
     }
 
     pub fn forget(&mut self, person: &str) {

@@ -1,16 +1,17 @@
 //! What an agent does by itself while its owner is silent: thoughts, exploring and one check-in.
 
 use daybeat_proto::{
+    When,
     records::v1::TurnIntent,
+    stamp,
     v1::{TurnReason, WakeKind},
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Dossier, When,
+    Dossier,
     log::in_words,
     plan::{Cause, Want},
-    stamp,
 };
 
 /// A thought that is later than this is drawn again, so that agents do not wake together after

@@ -2,21 +2,23 @@
 
 use daybeat_calendar::{Cron, Zone, format_duration};
 use daybeat_proto::{
+    When,
+    marks::ON_TIME_ADVICE,
     records::v1::{JobClock, Spending, TurnIntent},
-    v1::{Job, JobMode, Origin, Preset, Span, Task, Turn, TurnOutcome, TurnReason, WakeKind},
+    stamp,
+    v1::{Job, JobMode, Origin, Preset, Rule, Span, Task, Turn, TurnOutcome, TurnReason, WakeKind},
 };
 use daybeat_runtime::{
     Result,
-    input::{check_id, check_size, excerpt, invalid},
+    input::{check_id, check_size, clip, excerpt, invalid},
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Dossier, When, clip, digest,
+    Dossier, digest,
     owner::parse_time,
     plan::{Cause, Want},
     settings::MAX_INSTRUCTION,
-    stamp,
     terms::check_length,
 };
 
@@ -244,17 +246,6 @@ impl Dossier {
         }
     }
 
-    /// Drops the one-off jobs that PutJob added and that have had their run.
-    pub fn forget_finished_jobs(&mut self) {
-        let busy = self.record.claim.is_some() || self.record.again.is_some();
-        let mut clocks = self.record.jobs.iter();
-        self.settings.jobs.retain(|job| {
-            let finished = clocks.next().is_some_and(|clock| clock.next.is_none());
-            busy || !finished || job.added_by() == Origin::Unspecified
-        });
-        self.wind_jobs();
-    }
-
     /// What to tell whoever saves a job. `span` is the owner's calendar at its next run.
     pub fn job_warning(&self, job: &Job, span: Option<&Span>) -> String {
         let Some(next) = job.next_run.when() else {
@@ -264,18 +255,18 @@ impl Dossier {
             return "the agent has no target, so the job will not run".to_owned();
         }
         let business_only = self.settings.preset() != Preset::Companion;
-        let closed = match span.filter(|_| !job.on_time) {
-            Some(span) if span.blackout => "in a blackout",
-            Some(span) if span.quiet => "in quiet hours",
-            Some(span) if span.time_off => "in time off",
-            Some(span) if span.holiday && business_only => "on a holiday",
-            Some(span) if span.day_off && business_only => "on a day off",
-            Some(span) if span.off_hours && business_only => "outside work hours",
-            _ => return String::new(),
+        let mut rules = span.filter(|_| !job.on_time).into_iter().flat_map(Span::closing_rules);
+        let closed = match rules.find(|rule| business_only || !rule.is_for_business_only()) {
+            None => return String::new(),
+            Some(Rule::Blackout) => "in a blackout",
+            Some(Rule::QuietHours) => "in quiet hours",
+            Some(Rule::TimeOff) => "in time off",
+            Some(Rule::Holiday) => "on a holiday",
+            Some(Rule::DayOff) => "on a day off",
+            Some(_) => "outside work hours",
         };
         format!(
-            "its next run, {}, is {closed} for {}, so routine output will be held; set on_time to \
-             have it delivered at once",
+            "its next run, {}, is {closed} for {}, so routine output will be held{ON_TIME_ADVICE}",
             self.owner().local(next),
             self.owner().name
         )

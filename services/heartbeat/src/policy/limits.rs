@@ -1,17 +1,18 @@
 //! What holds a wake back: pause, `Retry-After`, the breaker, standby and budgets.
 
 use daybeat_proto::{
+    When,
     records::v1::Spending,
+    stamp,
     v1::{Budget, Submission, TurnReason, Usage},
 };
 use daybeat_runtime::{access::DAYBEAT, outbound::Failure};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
-    Dossier, When,
+    Dossier,
     owner::day_of,
     plan::{Cause, Want},
-    stamp,
     terms::fleet_budget,
 };
 
@@ -76,7 +77,7 @@ impl Dossier {
         if matches!(want.cause, Cause::Job(index) if self.sleeps_in_standby(index)) {
             return hold(TurnReason::Standby, None);
         }
-        let calls = 1 + u32::from(want.cause == Cause::Check && self.decides_by_model());
+        let calls = self.calls_for(want.cause == Cause::Check);
         if !affords(&self.terms.budget, &self.usage(), calls, want.spending) {
             return hold(TurnReason::Budget, Some(day_of(self.now, self.owner().tz()).1));
         }

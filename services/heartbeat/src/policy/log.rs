@@ -2,10 +2,11 @@
 
 use daybeat_proto::{
     records::v1::{SkipRun, TurnIntent},
+    stamp,
     v1::{Turn, TurnOutcome, TurnReason, WakeKind},
 };
 
-use super::{Dossier, stamp};
+use super::Dossier;
 
 impl Dossier {
     pub(super) fn log_new(&mut self, turn: Turn) -> u64 {
@@ -21,7 +22,13 @@ impl Dossier {
             owner: self.settings.owner.clone(),
             kind: kind.into(),
             reason: reason.into(),
-            explanation: in_words(reason).to_owned(),
+            explanation: match reason {
+                TurnReason::NoOwner if self.owner().misfit => {
+                    "its owner's profile did not fit the team's settings"
+                }
+                _ => in_words(reason),
+            }
+            .to_owned(),
             outcome: outcome.into(),
             at: stamp(self.now),
             ..Turn::default()
@@ -84,6 +91,20 @@ impl Dossier {
         let same = |run: &&SkipRun| run.kind() == kind && run.job == job && run.reason() == reason;
         self.record.skips.iter().find(same)
     }
+}
+
+/// An entry without what was said, thought or made of it.
+pub fn wordless(mut turn: Turn) -> Turn {
+    (turn.answer, turn.thought, turn.error, turn.notes) = Default::default();
+    (turn.message, turn.message_explanation) = Default::default();
+    turn
+}
+
+/// What `person` may read of an entry: none from under another owner, and no words that were for
+/// somebody else.
+pub fn as_read_by(person: &str, turn: Turn) -> Option<Turn> {
+    let is_for_another = !turn.to.is_empty() && turn.to != person;
+    (turn.owner == person).then(|| if is_for_another { wordless(turn) } else { turn })
 }
 
 pub fn in_words(reason: TurnReason) -> &'static str {

@@ -1,11 +1,13 @@
 //! When an agent is woken and what becomes of its answer. Nothing here does I/O or reads a clock.
 
 mod actions;
+mod added_jobs;
+pub mod addresses;
 pub mod answer;
 pub mod breaker;
 pub mod checks;
 pub mod dream_settings;
-mod dreams;
+pub mod dreams;
 mod drives;
 mod effects;
 pub mod forget;
@@ -14,14 +16,17 @@ pub mod jobs;
 pub mod limits;
 pub mod log;
 pub mod notebook;
-mod offers;
+pub mod offers;
 pub mod owner;
 pub mod plan;
 pub mod recollection;
 mod runtimes;
 pub mod settings;
 pub mod sleep;
+pub mod stages;
+mod status;
 mod task_order;
+mod task_rights;
 pub mod tasks;
 pub mod terms;
 pub mod turn;
@@ -100,32 +105,4 @@ pub fn digest(parts: &[&str]) -> u64 {
         hash.update(part);
     }
     hash.finalize().iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
-}
-
-/// At most `bytes` of `text`, with an ellipsis if it was cut.
-pub fn clip(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        return text.to_owned();
-    }
-    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
-}
-
-pub fn stamp(instant: Timestamp) -> Option<daybeat_proto::Timestamp> {
-    Some(instant.into())
-}
-
-/// Reads a stored instant.
-pub trait When: Sized {
-    fn when(self) -> Option<Timestamp>;
-
-    /// For an instant that is always set.
-    fn instant(self) -> Timestamp {
-        self.when().unwrap_or(Timestamp::UNIX_EPOCH)
-    }
-}
-
-impl When for Option<daybeat_proto::Timestamp> {
-    fn when(self) -> Option<Timestamp> {
-        self.map(daybeat_proto::Timestamp::get)
-    }
 }

@@ -1,17 +1,22 @@
 //! The notebook: observations, thoughts, concerns and feedback, and the outbox to the gate.
 
 use daybeat_proto::{
-    records::v1::{Jotting, OutgoingMessage, WaitingObservation},
-    v1::{Message, Observation, Submission},
+    When,
+    records::{
+        keep_last,
+        v1::{Jotting, OutgoingMessage, WaitingObservation},
+    },
+    stamp,
+    v1::{Message, Observation, Submission, Turn, TurnOutcome},
 };
 use daybeat_runtime::{
     Result,
-    input::{MAX_LABEL, check_size, invalid},
+    input::{MAX_LABEL, check_size, clip, invalid},
 };
 use jiff::SignedDuration;
 use tonic::Status;
 
-use super::{Dossier, When, clip, stamp};
+use super::Dossier;
 
 const MAX_OBSERVATIONS: usize = 100;
 const MAX_OBSERVATION: usize = 4096;
@@ -31,6 +36,22 @@ pub enum Page {
 pub struct Receipt {
     pub outgoing: OutgoingMessage,
     pub verdict: Result<Message, String>,
+}
+
+impl Receipt {
+    /// Shows the verdict in the log entry of the turn that sent the message.
+    pub fn note_in(&self, turn: &mut Turn) {
+        match &self.verdict {
+            Ok(message) => {
+                (turn.message, turn.message_state) = (message.id.clone(), message.state);
+                turn.message_explanation.clone_from(&message.explanation);
+            }
+            Err(refusal) => {
+                turn.error = format!("the gate refused its message: {refusal}");
+                turn.set_outcome(TurnOutcome::Failed);
+            }
+        }
+    }
 }
 
 impl Dossier {
@@ -78,7 +99,7 @@ impl Dossier {
         };
         page.retain(|old| old.text != jotting.text);
         page.push(jotting);
-        page.drain(..page.len().saturating_sub(MAX_JOTTINGS));
+        keep_last(page, MAX_JOTTINGS);
     }
 
     fn recent<'a>(&self, page: &'a [Jotting]) -> impl DoubleEndedIterator<Item = &'a Jotting> {
@@ -129,11 +150,23 @@ impl Dossier {
         });
     }
 
+    /// Whether it was on time when it was written, and downtime has come in between.
+    pub fn has_become_late(&self, outgoing: &OutgoingMessage) -> bool {
+        let requested = outgoing.submission.as_ref().and_then(|it| it.requested_at).when();
+        requested.is_some_and(|at| {
+            let due = at.max(outgoing.queued_at.instant());
+            self.now.duration_since(due) > self.owner().late_after()
+        })
+    }
+
     pub fn take_receipt(&mut self, Receipt { outgoing, verdict }: &Receipt) {
         self.notebook.outbox.retain(|waiting| waiting.number != outgoing.number);
+        let is_its_own =
+            outgoing.submission.as_ref().is_some_and(|it| it.agent == self.settings.id);
         match verdict {
             Ok(message) if outgoing.question > 0 => self.question_asked(outgoing.question, message),
-            Err(refusal) if outgoing.entry > 0 => {
+            Err(_) if outgoing.question > 0 => self.question_refused(outgoing.question),
+            Err(refusal) if is_its_own => {
                 self.jot(Page::Feedback, &format!("Your message was not sent: {refusal}"));
             }
             _ => {}

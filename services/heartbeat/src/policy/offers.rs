@@ -1,16 +1,37 @@
 //! Wakes that wait for their agent to pull them. No handler waits with them.
 
-use daybeat_proto::records::v1::{Spending, TurnClaim};
+use daybeat_proto::{
+    When,
+    records::v1::{AgentRecord, Spending, TurnClaim},
+    stamp,
+};
+use jiff::Timestamp;
 
 use super::{
-    Dossier, When,
+    Dossier,
     limits::Cost,
-    stamp,
     turn::{Ending, Report},
 };
 
 /// How often a wake is handed out before it counts as failed.
 const MAX_TAKES: u32 = 3;
+
+fn is_in_hand(offer: &TurnClaim, now: Timestamp) -> bool {
+    offer.in_hand_until.instant() > now
+}
+
+/// When an offer next comes free or is given up.
+pub(super) fn next_change(offer: &TurnClaim, now: Timestamp) -> Option<Timestamp> {
+    offer.in_hand_until.filter(|_| is_in_hand(offer, now)).or(offer.until).when()
+}
+
+/// Whether there is an offer that nobody is working on, as far as the record alone can tell.
+pub fn shows_free_offer(record: &AgentRecord, now: Timestamp) -> bool {
+    let is_free = |claim: &TurnClaim| {
+        claim.offered && claim.times_taken < MAX_TAKES && !is_in_hand(claim, now)
+    };
+    !record.paused && record.claim.as_ref().is_some_and(is_free)
+}
 
 impl Dossier {
     /// Leaves the turn under way for the agent to pull. `cost` is what deciding on it took.
@@ -22,15 +43,8 @@ impl Dossier {
         }
     }
 
-    /// Whether there is an offer that nobody is working on.
-    fn has_free_offer(&self) -> bool {
-        let free = |claim: &TurnClaim| {
-            let timed_out = |taken| taken + self.terms.timeout <= self.now;
-            claim.offered
-                && claim.times_taken < MAX_TAKES
-                && claim.taken_at.when().is_none_or(timed_out)
-        };
-        self.halted().is_none() && self.record.claim.as_ref().is_some_and(free)
+    pub fn has_free_offer(&self) -> bool {
+        self.halted().is_none() && shows_free_offer(&self.record, self.now)
     }
 
     pub fn take_offer(&mut self) -> bool {
@@ -38,6 +52,7 @@ impl Dossier {
         let (free, deadline) = (self.has_free_offer(), stamp(self.now + self.terms.timeout));
         let Some(claim) = self.record.claim.as_mut().filter(|_| free) else { return false };
         (claim.times_taken, claim.taken_at) = (claim.times_taken + 1, stamp(self.now));
+        claim.in_hand_until = deadline;
         claim.until =
             if claim.times_taken < MAX_TAKES { claim.until.max(deadline) } else { deadline };
         true
@@ -46,7 +61,7 @@ impl Dossier {
     pub(super) fn end_stale_offer(&mut self) {
         let Some(claim) = self.record.claim.as_ref().filter(|claim| claim.offered) else { return };
         let Some(intent) = &claim.intent else { return };
-        let in_hand = claim.taken_at.when().is_some_and(|at| at + self.terms.timeout > self.now);
+        let in_hand = is_in_hand(claim, self.now);
         let idle = intent.spending() == Spending::Idle && !in_hand;
         let against = self.owner().against_idling(self.now, self.silence_for(intent.kind()));
         let task_is_off = intent.task > 0 && !in_hand && !self.may_go_on(intent.task);

@@ -2,10 +2,11 @@
 
 use daybeat_anchor::{Anchor, Blackout, Language, Recipient, Workday};
 use daybeat_calendar::{Zone, parse_local_time};
-use daybeat_proto::v1::{Outlook, Span, Stage, Tier, TurnReason};
+use daybeat_proto::{
+    When,
+    v1::{Outlook, Span, Stage, Tier, TurnReason},
+};
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
-
-use super::When;
 
 pub struct Owner {
     pub id: String,
@@ -28,8 +29,8 @@ impl Owner {
             id: id.to_owned(),
             known,
             misfit: false,
-            name: if recipient.name.is_empty() { id.to_owned() } else { recipient.name },
-            zone: Zone::parse(&recipient.time_zone).unwrap_or_else(|_| Zone::utc()),
+            name: recipient.name_or(id),
+            zone: recipient.zone(),
             language: Language::of(&recipient.language),
             outlook,
         }
@@ -72,9 +73,7 @@ impl Owner {
     }
 
     pub fn stage(&self, at: Timestamp) -> Stage {
-        let stages = &self.outlook.stages;
-        let reached = stages.iter().rfind(|stage| stage.from.instant() <= at);
-        reached.or(stages.first()).copied().unwrap_or_default()
+        self.outlook.stage_at(at)
     }
 
     /// When the first stage that `fits` begins.
@@ -127,7 +126,7 @@ impl Owner {
             Tier::Standby => Some(daybeat_anchor::Tier::Standby),
         };
         let workday = match self.span(now) {
-            Some(span) if span.time_off => Workday::TimeOff(String::new()),
+            Some(span) if span.time_off => Workday::TimeOff,
             Some(span) if span.holiday => Workday::Holiday(self.note(span.holiday_name)),
             Some(span) if span.day_off => Workday::DayOff,
             _ => Workday::Working,

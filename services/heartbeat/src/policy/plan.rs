@@ -1,12 +1,14 @@
 //! What an agent does next, and when. Cheap rules only: nothing is called without a reason.
 
 use daybeat_proto::{
+    When,
     records::v1::{Spending, TurnIntent},
+    stamp,
     v1::{Tier, TurnReason, WakeKind},
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Dossier, When, stamp};
+use super::{Dossier, offers::next_change};
 
 /// Whoever saves an agent publishes it at once; its timer is only for a crash in between.
 const PUBLISH_GRACE: SignedDuration = SignedDuration::from_secs(5);
@@ -86,6 +88,16 @@ impl Dossier {
         step
     }
 
+    /// Its owner, the team or the fleet has changed, so no plan made before that may be stored. An agent
+    /// that only sends has none, and is spared the write.
+    pub fn note_new_situation(&mut self) {
+        if self.has_target() || !self.pool.open.is_empty() || !self.settings.jobs.is_empty() {
+            self.record.generation += 1;
+            self.settle_drives();
+            self.note_dream_plan();
+        }
+    }
+
     /// Puts off a turn that finds its endpoint crowded. The wait grows with its lateness, or the agents
     /// of a stuck endpoint would keep everyone busy, and is random, or they would return together.
     pub fn make_way(&mut self) {
@@ -101,10 +113,11 @@ impl Dossier {
     }
 
     fn choose(&mut self) -> (Step, Option<Timestamp>) {
+        let more_to_cancel = self.cancel_last_owners_tasks();
         if self.record.unpublished {
             return (Step::Publish, None);
         }
-        if self.stale {
+        if self.stale || more_to_cancel {
             return (Step::Reconsider, None);
         }
         self.end_stale_offer();
@@ -114,7 +127,7 @@ impl Dossier {
         let chores = self.tend_tasks();
 
         let (due, alarm) = match &self.record.claim {
-            Some(offer) => (None, offer.until.when()),
+            Some(offer) => (None, next_change(offer, self.now)),
             None => self.first_due(),
         };
         if !self.notebook.outbox.is_empty() {

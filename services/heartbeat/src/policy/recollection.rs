@@ -1,25 +1,22 @@
-//! What passes between an agent and dream-cycle outside dreams: memory, proposals and offers.
+//! What passes between an agent and dream-cycle outside dreams: memory and proposals.
 
 use std::collections::HashSet;
 
+use daybeat_calendar::letters_and_digits;
 use daybeat_proto::{
-    records::v1::{AgentNotebook, TurnIntent},
-    v1::{Job, Origin, Recalled, Recollection, Task, TaskState, TurnNote},
-};
-use daybeat_runtime::{Result, input::MAX_LABEL};
-use tonic::Status;
-
-use super::{
-    Dossier, clip,
-    jobs::{MAX_JOBS, check_job},
-    notebook::Page,
+    marks::{PROPOSAL_OBSERVATION_BYTES, PROPOSAL_OBSERVATIONS},
+    records::{
+        keep_last,
+        v1::{AgentNotebook, TurnIntent},
+    },
     stamp,
-    tasks::plain,
+    v1::{Recalled, Recollection, TurnNote},
 };
+use daybeat_runtime::input::{MAX_LABEL, clip};
+
+use super::{Dossier, notebook::Page};
 
 const KEPT_PROPOSALS: usize = 5;
-const KEPT_OBSERVATIONS: usize = 10;
-const MAX_OBSERVATION: usize = 300;
 
 /// The recollection's concerns that have left the notebook, as they do once they are asked after.
 pub fn raised(notebook: &AgentNotebook) -> Vec<u32> {
@@ -30,7 +27,7 @@ pub fn raised(notebook: &AgentNotebook) -> Vec<u32> {
 
 /// Whether two texts share most of their runs of three bytes, which needs no knowledge of the language.
 fn alike(one: &str, other: &str) -> bool {
-    let texts = [one, other].map(plain);
+    let texts = [one, other].map(letters_and_digits);
     let [one, other] =
         texts.each_ref().map(|text| text.as_bytes().windows(3).collect::<HashSet<_>>());
     one.intersection(&other).count() * 5 > one.union(&other).count() * 3
@@ -79,9 +76,11 @@ impl Dossier {
         let covered = self.notebook.observations.iter().filter(|it| it.number <= intent.observed);
         let mut observations: Vec<_> = covered
             .filter_map(|waiting| waiting.observation.as_ref())
-            .map(|seen| clip(format!("{} {}", seen.source, seen.text).trim(), MAX_OBSERVATION))
+            .map(|seen| {
+                clip(format!("{} {}", seen.source, seen.text).trim(), PROPOSAL_OBSERVATION_BYTES)
+            })
             .collect();
-        observations.drain(..observations.len().saturating_sub(KEPT_OBSERVATIONS));
+        keep_last(&mut observations, PROPOSAL_OBSERVATIONS);
         let proposals = &mut self.notebook.proposals;
         proposals.push(TurnNote {
             turn: intent.id.clone(),
@@ -90,21 +89,6 @@ impl Dossier {
             task: 0,
             observations,
         });
-        proposals.drain(..proposals.len().saturating_sub(KEPT_PROPOSALS));
-    }
-
-    /// The job is made in the commit that approves the offer, by whatever route that came.
-    pub(super) fn accept_offer(&mut self, task: u32, job: Job) -> Result<Task> {
-        check_job("", &job, &self.owner().zone, self.now)?;
-        if self.job_index(&job.id).is_none() {
-            let jobs = &mut self.settings.jobs;
-            if jobs.iter().filter(|old| old.added_by() != Origin::Unspecified).count() >= MAX_JOBS {
-                let problem = format!("the agent has {MAX_JOBS} added jobs; delete one first");
-                return Err(Status::resource_exhausted(problem));
-            }
-            jobs.push(Job { added_by: Origin::Person.into(), ..job });
-            self.wind_jobs();
-        }
-        self.close_task(task, TaskState::Done, "")
+        keep_last(proposals, KEPT_PROPOSALS);
     }
 }

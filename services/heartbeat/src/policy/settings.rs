@@ -1,22 +1,24 @@
-//! Checks an agent's settings as they are saved, and hides their secrets as they are shown.
+//! Checks an agent's settings as they are saved, and puts them into force.
 
 use std::collections::HashSet;
 
 use daybeat_calendar::format_duration;
-use daybeat_proto::v1::{
-    Agent, Command, DecideBy, Job, OpenAi, Origin, Preset, Sender, SleepBy, Webhook, probe,
-    target::Kind,
+use daybeat_proto::{
+    records::v1::AgentRecord,
+    stamp,
+    v1::{Agent, DecideBy, Job, OpenAi, Origin, Preset, Sender, SleepBy, target::Kind},
 };
 use daybeat_runtime::{
     Caller, Result,
     access::{DAYBEAT, EVERYONE},
-    input::{MAX_LABEL, check_id, check_size, invalid},
-    outbound, secret,
+    id,
+    input::{check_id, check_size, invalid},
 };
 use prost::Message;
 
 use super::{
     Dossier,
+    addresses::{check_addresses, check_model_name, restore},
     jobs::{MAX_JOBS, check_job},
     runtimes::fill_in_runtime,
     terms::{Terms, check_budget, check_length, check_rhythm},
@@ -27,146 +29,6 @@ pub const MAX_INSTRUCTION: usize = 8 * 1024;
 const MAX_LINE: usize = 1024;
 /// Leaves room in the row for the jobs that PutJob adds.
 const MAX_SETTINGS: usize = 512 * 1024;
-
-/// A part of the settings that says where to call or what to run.
-enum Address<'a> {
-    Webhook(&'a mut Webhook),
-    Model(&'a mut OpenAi),
-    Url(&'a mut String),
-    Command(&'a mut Command),
-}
-
-/// Each with its path in the request.
-fn addresses(agent: &mut Agent) -> Vec<(String, Address<'_>)> {
-    let mut found = Vec::new();
-    let mut add = |field: &str, address| found.push((field.to_owned(), address));
-    match agent.target.as_mut().and_then(|target| target.kind.as_mut()) {
-        Some(Kind::Webhook(webhook)) => add("target.webhook", Address::Webhook(webhook)),
-        Some(Kind::Openai(model)) => add("target.openai", Address::Model(model)),
-        Some(Kind::Command(command)) => add("target.command", Address::Command(command)),
-        Some(Kind::Pull(_)) | None => {}
-    }
-    if let Some(model) = agent.cheap_model.as_mut().filter(|model| !model.base_url.is_empty()) {
-        add("cheap_model", Address::Model(model));
-    }
-    if let Some(webhook) = agent.decide.as_mut().and_then(|decide| decide.webhook.as_mut()) {
-        add("decide.webhook", Address::Webhook(webhook));
-    }
-    if let Some(webhook) = agent.sleep.as_mut().and_then(|sleep| sleep.webhook.as_mut()) {
-        add("sleep.webhook", Address::Webhook(webhook));
-    }
-    for (index, item) in agent.checklist.iter_mut().enumerate() {
-        match item.probe.as_mut().and_then(|probe| probe.kind.as_mut()) {
-            Some(probe::Kind::Url(url)) => {
-                add(&format!("checklist[{index}].probe.url"), Address::Url(url));
-            }
-            Some(probe::Kind::Command(command)) => {
-                add(&format!("checklist[{index}].probe.command"), Address::Command(command));
-            }
-            None => {}
-        }
-    }
-    found
-}
-
-fn redact_model(model: &mut OpenAi) {
-    secret::redact_url(&mut model.base_url);
-    secret::redact(&mut model.api_key);
-}
-
-/// Hides secrets, and from all but an admin addresses too, since a URL's path can be one.
-pub fn redact(agent: &mut Agent, for_admin: bool) {
-    for (_, address) in addresses(agent) {
-        match (address, for_admin) {
-            (Address::Webhook(webhook), true) => outbound::redact_webhook(webhook),
-            (Address::Model(model), true) => redact_model(model),
-            (Address::Url(url), true) => secret::redact_url(url),
-            (Address::Command(command), true) => command.env.values_mut().for_each(secret::redact),
-            (Address::Webhook(webhook), false) => *webhook = Webhook::default(),
-            (Address::Model(model), false) => {
-                let (runtime, name) = (model.runtime, std::mem::take(&mut model.model));
-                *model = OpenAi { model: name, runtime, ..OpenAi::default() };
-            }
-            (Address::Url(url), false) => url.clear(),
-            (Address::Command(command), false) => *command = Command::default(),
-        }
-    }
-}
-
-/// Puts back the secrets that `given` has as they were shown.
-fn restore(given: &mut Agent, mut stored: Agent) {
-    let mut stored = addresses(&mut stored);
-    for (field, address) in addresses(given) {
-        // Where two look alike, the one in the same place is meant.
-        stored.sort_by_key(|(place, _)| *place != field);
-        let old = stored.iter().map(|(_, old)| old);
-        match address {
-            Address::Webhook(webhook) => {
-                let old = old.filter_map(|old| {
-                    if let Address::Webhook(old) = old { Some(&**old) } else { None }
-                });
-                secret::restore(webhook, old, outbound::redact_webhook);
-            }
-            Address::Model(model) => {
-                let access = |model: &OpenAi| (model.base_url.clone(), model.api_key.clone());
-                let old: Vec<_> = old
-                    .filter_map(|old| {
-                        if let Address::Model(old) = old { Some(access(old)) } else { None }
-                    })
-                    .collect();
-                let mut given = access(model);
-                secret::restore(&mut given, &old, |(url, key)| {
-                    secret::redact_url(url);
-                    secret::redact(key);
-                });
-                (model.base_url, model.api_key) = given;
-            }
-            Address::Url(url) => {
-                let old =
-                    old.filter_map(
-                        |old| if let Address::Url(old) = old { Some(&**old) } else { None },
-                    );
-                secret::restore(url, old, secret::redact_url);
-            }
-            Address::Command(_) => {}
-        }
-    }
-}
-
-fn check_address(field: &str, address: &Address<'_>, caller: &Caller) -> Result<()> {
-    let refuse = |name: &str, problem: String| invalid(format_args!("{field}{name}"), problem);
-    match address {
-        Address::Webhook(webhook) => outbound::check_webhook(field, webhook),
-        Address::Url(url) => outbound::url(url).map(drop).map_err(|problem| refuse("", problem)),
-        Address::Model(model) => {
-            outbound::url(&model.base_url).map_err(|problem| refuse(".base_url", problem))?;
-            secret::resolve(&model.api_key).map_err(|problem| refuse(".api_key", problem))?;
-            check_model_name(field, model)
-        }
-        Address::Command(_) if *caller != Caller::Config => {
-            Err(refuse("", "a local command can be set only in the config file".into()))
-        }
-        Address::Command(command) => {
-            if command.run.first().is_none_or(|program| program.trim().is_empty()) {
-                let example =
-                    "needs a program and its arguments, such as [\"python3\", \"agent.py\"]";
-                return Err(refuse(".run", example.into()));
-            }
-            command.env.iter().try_for_each(|(name, value)| {
-                secret::resolve(value)
-                    .map(drop)
-                    .map_err(|problem| refuse(&format!(".env.{name}"), problem))
-            })
-        }
-    }
-}
-
-fn check_model_name(field: &str, model: &OpenAi) -> Result<()> {
-    if model.model.trim().is_empty() {
-        return Err(invalid(format_args!("{field}.model"), "is required"));
-    }
-    check_size(format_args!("{field}.model"), &model.model, MAX_LABEL)
-}
 
 fn check_list(field: &str, length: usize, limit: usize) -> Result<()> {
     if length > limit {
@@ -313,24 +175,52 @@ impl Dossier {
         matches!(target(&self.settings), Some(Kind::Pull(_)))
     }
 
-    /// Replaces the settings. Clocks, pause, tasks and the jobs that PutJob added are kept.
+    /// The gate and the roster have been `told`, of its removal if `removed`. Returns false if a later
+    /// change has overtaken that.
+    pub fn note_published(&mut self, told: &Sender, removed: bool) -> bool {
+        let is_latest = self.record.removed == removed && grants(&self.settings) == *told;
+        if is_latest {
+            self.record.unpublished = false;
+            self.record.listed_under.clone_from(&told.owner);
+            if !removed {
+                self.plan();
+            }
+        }
+        is_latest
+    }
+
+    /// A new agent inherits nothing from one that had its id, even if that is still being removed.
+    fn begin_afresh(&mut self) {
+        (self.settings, self.notebook, self.pool) = Default::default();
+        self.record = AgentRecord {
+            epoch: id::fresh("agent", self.now),
+            created_at: stamp(self.now),
+            generation: self.record.generation,
+            listed_under: std::mem::take(&mut self.record.listed_under),
+            ..AgentRecord::default()
+        };
+    }
+
+    /// Makes the agent, or replaces its settings. Clocks and pause are kept and, under the same owner,
+    /// tasks and the jobs that PutJob added.
     pub fn configure(&mut self, mut agent: Agent, caller: &Caller) -> Result<()> {
+        if self.record.epoch.is_empty() || self.record.removed {
+            self.begin_afresh();
+        }
         (agent.from_config, agent.status) = (*caller == Caller::Config, None);
         agent.jobs.retain(|job| job.added_by() == Origin::Unspecified);
+        check_texts(&agent)?;
         if agent.encoded_len() > MAX_SETTINGS {
             return Err(invalid("id", "this agent's settings are larger than 512 KiB"));
         }
         if agent.target.as_ref().is_some_and(|target| target.kind.is_none()) {
             return Err(invalid("target", "needs one of webhook, openai, command and pull"));
         }
-        check_texts(&agent)?;
         check_rhythm(agent.rhythm)?;
         check_budget("budget", agent.budget)?;
         fill_in_runtime(&mut agent)?;
         restore(&mut agent, self.settings.clone());
-        for (field, address) in addresses(&mut agent) {
-            check_address(&field, &address, caller)?;
-        }
+        check_addresses(&mut agent, caller)?;
         self.terms = Terms::of(&agent, &self.situation.fleet);
         settle_stages(&mut agent, &self.terms)?;
         let mut ids = HashSet::new();
@@ -342,8 +232,14 @@ impl Dossier {
             (job.agent, job.next_run, job.warning) = Default::default();
         }
 
+        if agent.owner != self.settings.owner {
+            self.forget_last_owner();
+            self.record.owner.clone_from(&agent.owner);
+        }
         let old = std::mem::replace(&mut self.settings, agent);
-        self.record.unpublished |= grants(&old) != grants(&self.settings);
+        // Publishing reads the situation again, whose changes pass an agent by while it has no target.
+        self.record.unpublished |=
+            grants(&old) != grants(&self.settings) || old.target.is_none() && self.has_target();
         if (&old.target, &old.cheap_model) != (&self.settings.target, &self.settings.cheap_model) {
             self.close_breakers();
             self.record.retry_after = None;
@@ -351,16 +247,12 @@ impl Dossier {
         if old.sleep != self.settings.sleep {
             (self.record.sleep, self.record.sleep_unasked) = (None, false);
         }
-        if old.owner != self.settings.owner {
-            self.forget_last_owner();
-            self.ask_new_owner();
-            self.record.owner.clone_from(&self.settings.owner);
-        }
         let added = |job: &Job| job.added_by() != Origin::Unspecified && !ids.contains(&job.id);
         self.settings.jobs.extend(old.jobs.iter().filter(|job| added(job)).cloned());
         self.record.generation += u64::from(old != self.settings);
         self.wind_jobs();
         self.wind_checklist();
+        self.note_dream_plan();
         Ok(())
     }
 }

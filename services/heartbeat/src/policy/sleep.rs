@@ -1,13 +1,15 @@
 //! The sleep stage: how long an agent rests between checks. Every answer is kept within its bounds.
 
 use daybeat_proto::{
+    When,
     records::v1::DerivedSleep,
+    stamp,
     v1::{SleepBy, Turn, TurnOutcome, TurnReason, WakeKind},
 };
 use daybeat_runtime::outbound::Failure;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Dossier, When, digest, limits::Cost, stamp};
+use super::{Dossier, digest, limits::Cost};
 
 /// An adaptive sleep is this fraction of the owner's silence.
 const SILENCE_PER_SLEEP: i32 = 4;

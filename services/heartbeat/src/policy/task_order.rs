@@ -2,28 +2,26 @@
 
 use std::cmp::Reverse;
 
+use daybeat_calendar::letters_and_digits;
 use daybeat_proto::{
+    When,
     records::v1::{OpenTask, Spending, TurnIntent},
+    stamp,
     v1::{Activity, Origin, Priority, Task, TaskState, TurnReason, WakeKind},
 };
 use jiff::Timestamp;
 
 use super::{
-    Dossier, When,
+    Dossier,
     answer::Answer,
     plan::{Cause, Want},
-    stamp,
-    tasks::{awaits_approval, plain},
+    tasks::awaits_approval,
 };
 
 /// A question is put again in standby until one is held for the return digest, but no more often.
 const MAX_STANDBY_QUESTIONS: u32 = 3;
 
 impl Dossier {
-    fn open_tasks(&self) -> impl Iterator<Item = (&OpenTask, &Task)> {
-        self.pool.open.iter().filter_map(|open| Some((open, open.task.as_ref()?)))
-    }
-
     fn effective_priority(&self, open: &OpenTask, task: &Task) -> Priority {
         if task.origin() != Origin::Person || awaits_approval(task) {
             return task.priority();
@@ -63,16 +61,24 @@ impl Dossier {
         )
     }
 
-    /// The open tasks as callers see them, in the order in which they would run.
-    pub fn ordered_tasks(&self) -> Vec<Task> {
+    /// The open tasks as callers see them, in the order in which they would run, after the first
+    /// `skipped`.
+    pub fn ordered_tasks(&self, skipped: usize) -> impl Iterator<Item = Task> {
         let mut tasks: Vec<_> = self.open_tasks().collect();
         tasks.sort_by_cached_key(|(open, task)| self.rank(open, task));
-        let shown = |(open, task): (&OpenTask, &Task)| Task {
+        tasks.into_iter().skip(skipped).map(|(open, task)| self.shown(open, task))
+    }
+
+    pub fn shown_task(&self, id: u32) -> Option<Task> {
+        self.open_tasks().find(|(_, task)| task.id == id).map(|(open, task)| self.shown(open, task))
+    }
+
+    fn shown(&self, open: &OpenTask, task: &Task) -> Task {
+        Task {
             effective_priority: self.effective_priority(open, task).into(),
             waiting_for: self.obstacle(open, task, 1).unwrap_or_default().to_owned(),
             ..task.clone()
-        };
-        tasks.into_iter().map(shown).collect()
+        }
     }
 
     pub(super) fn task_want(&self) -> Option<Want> {
@@ -137,6 +143,10 @@ impl Dossier {
             }
             if awaits_approval(task) {
                 let due = match open.standby_questions {
+                    // The gate has refused every question so far.
+                    _ if open.question.is_empty() && open.ask_again_at.is_some() => {
+                        open.ask_again_at.when()
+                    }
                     0 => standby_from,
                     MAX_STANDBY_QUESTIONS.. => None,
                     _ => open.ask_again_at.when(),
@@ -175,7 +185,7 @@ impl Dossier {
     /// A task that the owner has mentioned starts its decay afresh.
     pub fn hear(&mut self, utterances: &[Activity]) {
         for said in utterances {
-            let words = plain(&said.text);
+            let words = letters_and_digits(&said.text);
             for open in self.pool.open.iter_mut().filter(|open| open.ignored_since < said.at) {
                 if open.task.as_ref().is_some_and(|task| mentions(&said.text, &words, task)) {
                     open.ignored_since = said.at;
@@ -194,7 +204,7 @@ fn mentions(text: &str, plain_text: &str, task: &Task) -> bool {
         return true;
     }
     let mut words = Vec::new();
-    for word in task.title.split(|letter: char| !letter.is_alphanumeric()).map(plain) {
+    for word in task.title.split(|letter: char| !letter.is_alphanumeric()).map(letters_and_digits) {
         let letters: Vec<char> = word.chars().collect();
         if letters.iter().any(|letter| *letter >= '\u{3400}') {
             words.extend(letters.windows(2).map(String::from_iter));
@@ -213,7 +223,11 @@ mod tests {
     #[test]
     fn a_mention_is_the_number_or_most_of_the_title() {
         let mentioned = |text: &str, title: &str| {
-            mentions(text, &plain(text), &Task { id: 7, title: title.into(), ..Task::default() })
+            mentions(
+                text,
+                &letters_and_digits(text),
+                &Task { id: 7, title: title.into(), ..Task::default() },
+            )
         };
         assert!(mentioned("how is #7 going?", "Tidy the wiki"));
         assert!(!mentioned("how is #71 going?", "Tidy the wiki"));

@@ -1,17 +1,20 @@
 //! The task pool: adding, approving, updating and closing.
 
 use daybeat_proto::{
+    When,
+    marks::approval_key,
     records::v1::OpenTask,
+    stamp,
     v1::{Approval, Message, Origin, Priority, State, Submission, Task, TaskState, TaskUpdate},
 };
 use daybeat_runtime::{
     Result,
-    input::{MAX_LABEL, check_size, invalid},
+    input::{MAX_LABEL, check_size, clip, invalid, one_line},
 };
 use jiff::SignedDuration;
 use tonic::Status;
 
-use super::{Dossier, When, answer::Answer, clip, settings::MAX_INSTRUCTION, stamp};
+use super::{Dossier, answer::Answer, settings::MAX_INSTRUCTION};
 
 pub const MAX_NOTE: usize = 500;
 const MAX_OPEN: usize = 500;
@@ -19,14 +22,24 @@ const MAX_OPEN: usize = 500;
 const MAX_RESULT: usize = 60 * 1024;
 /// A task that makes no progress in this many turns in a row has failed.
 const MAX_STALLS: u32 = 10;
+/// After the gate has refused a question for approval.
+const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(15);
 
 pub fn is_open(task: &Task) -> bool {
     matches!(task.state(), TaskState::AwaitingApproval | TaskState::Queued | TaskState::InProgress)
 }
 
-/// A title's letters and digits, by which two titles are the same.
-pub(super) fn plain(text: &str) -> String {
-    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+/// Two titles are the same if only letter case and a sentence's punctuation set them apart. Any other
+/// mark may matter, as in "$1.50" and "C#".
+fn same_title(one: &str, other: &str) -> bool {
+    fn words(title: &str) -> impl Iterator<Item = String> {
+        title.split(' ').map(|word| {
+            let bare = word.trim_start_matches(|mark| "\"'“‘「".contains(mark));
+            let bare = bare.trim_end_matches(|mark| "\"'”’」.,;:!?…。，；：！？".contains(mark));
+            if bare.is_empty() { word } else { bare }.to_lowercase()
+        })
+    }
+    words(one).eq(words(other))
 }
 
 fn check_task(task: &Task) -> Result<()> {
@@ -39,8 +52,14 @@ fn check_task(task: &Task) -> Result<()> {
 }
 
 impl Dossier {
+    /// Without those of the last owner that have yet to be cancelled.
+    pub(super) fn open_tasks(&self) -> impl Iterator<Item = (&OpenTask, &Task)> {
+        let all = self.pool.open.iter().filter_map(|open| Some((open, open.task.as_ref()?)));
+        all.filter(|(_, task)| !self.is_last_owners(task.id))
+    }
+
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
-        self.pool.open.iter().filter_map(|open| open.task.as_ref())
+        self.open_tasks().map(|(_, task)| task)
     }
 
     pub fn task(&self, id: u32) -> Option<&Task> {
@@ -57,7 +76,7 @@ impl Dossier {
     }
 
     pub fn add_task(&mut self, mut given: Task) -> Result<Task> {
-        given.title = given.title.split_whitespace().collect::<Vec<_>>().join(" ");
+        given.title = one_line(&given.title);
         check_task(&given)?;
         let mut priority = match given.priority() {
             Priority::Unspecified => Priority::Normal,
@@ -65,8 +84,7 @@ impl Dossier {
         };
         if given.origin() != Origin::Person {
             priority = priority.min(Priority::High);
-            let title = plain(&given.title);
-            if let Some(twin) = self.tasks().find(|task| plain(&task.title) == title) {
+            if let Some(twin) = self.tasks().find(|task| same_title(&task.title, &given.title)) {
                 return Ok(twin.clone());
             }
             let limit = self.terms.max_own_tasks as usize;
@@ -87,6 +105,7 @@ impl Dossier {
         let task = Task {
             agent: self.settings.id.clone(),
             id: self.pool.last_id,
+            owner: self.settings.owner.clone(),
             title: given.title,
             details: given.details,
             priority: priority.into(),
@@ -124,31 +143,24 @@ impl Dossier {
             needs_decision: true,
             approval: Some(Approval { agent: agent.clone(), task: *id }),
             reply: owner.is_online(self.now),
-            collapse_key: format!("task/{id}"),
+            collapse_key: approval_key(*id),
             ..self.to_owner(text)
         };
         self.send(question).question = *id;
     }
 
-    /// Takes back the questions that the last owner has yet to get, and puts them to the new one.
-    pub(super) fn ask_new_owner(&mut self) {
-        let waiting: Vec<Task> =
-            self.tasks().filter(|task| awaits_approval(task)).cloned().collect();
-        for task in waiting {
-            let Ok(open) = self.open_task(task.id) else { continue };
-            open.standby_questions = 0;
-            let question = std::mem::take(&mut open.question);
-            self.withdraw(question);
-            if !self.owner().in_standby(self.now) {
-                self.ask_approval(&task);
-            }
+    pub(super) fn question_refused(&mut self, id: u32) {
+        let again = stamp(self.now + ASK_AGAIN_AFTER);
+        if let Ok(open) = self.open_task(id) {
+            open.ask_again_at = again;
         }
     }
 
     pub(super) fn question_asked(&mut self, id: u32, message: &Message) {
         let held = message.state() == State::Held;
         // In shadow mode nothing is held, so asking again would only repeat the question.
-        let at_once = message.shadow.is_none().then_some(self.now);
+        // Nor is one put again that the gate had from before a crash, and of which it says nothing.
+        let at_once = (message.shadow.is_none() && !message.id.is_empty()).then_some(self.now);
         let goes_at = if held { message.deliver_at.when() } else { at_once };
         match self.open_task(id) {
             Ok(open) if open.task.as_ref().is_some_and(awaits_approval) => {
@@ -326,4 +338,22 @@ impl Dossier {
 
 pub(super) fn awaits_approval(task: &Task) -> bool {
     task.state() == TaskState::AwaitingApproval
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn titles_differ_by_any_mark_but_a_sentences() {
+        for (one, other, same) in [
+            ("Tidy the wiki", "tidy the \"Wiki\".", true),
+            ("整理文档", "整理文档。", true),
+            ("Refund $150", "Refund $1.50", false),
+            ("Upgrade the C# SDK", "Upgrade the C++ SDK", false),
+            ("Wait .5 s", "Wait 5 s", false),
+            ("🎂", "🚀", false),
+            ("?", "!", false),
+        ] {
+            assert_eq!(super::same_title(one, other), same, "{one}");
+        }
+    }
 }

@@ -1,20 +1,21 @@
 //! The life of a turn: its intent is stored before the call, and its outcome before anything is sent.
 
 use daybeat_proto::{
+    When,
     records::v1::{Spending, TurnClaim, TurnIntent},
+    stamp,
     v1::{Turn, TurnOutcome, TurnReason, WakeKind, WakeRequest},
 };
 use daybeat_runtime::{
     Result, id,
-    input::{check_size, invalid},
+    input::{check_size, clip, invalid},
     outbound::Failure,
 };
 use jiff::SignedDuration;
 use tonic::Status;
 
 use super::{
-    Dossier, When, answer::Answer, clip, limits::Cost, log::in_words, notebook::Page,
-    settings::MAX_INSTRUCTION, stamp,
+    Dossier, answer::Answer, limits::Cost, log::in_words, notebook::Page, settings::MAX_INSTRUCTION,
 };
 
 const MAX_KEPT_ANSWER: usize = 16 * 1024;
@@ -45,6 +46,26 @@ pub struct Report {
 impl From<Ending> for Report {
     fn from(ending: Ending) -> Self {
         Self { ending, cost: Cost::default(), took: None, notes: Vec::new() }
+    }
+}
+
+/// What came of carrying out a turn.
+pub enum Outcome {
+    Ended(Report),
+    /// It waits to be pulled, and deciding on it cost this much.
+    Offered(Cost),
+}
+
+impl Outcome {
+    /// The call to the agent itself included, unless none was made.
+    pub fn cost(&self) -> Cost {
+        let (cost, called) = match self {
+            Self::Offered(cost) => (cost, true),
+            Self::Ended(Report { cost, ending, .. }) => {
+                (cost, !matches!(ending, Ending::Declined(_) | Ending::Held(_)))
+            }
+        };
+        Cost { calls: cost.calls + u32::from(called), ..*cost }
     }
 }
 
@@ -236,7 +257,7 @@ impl Dossier {
     fn failed(&mut self, intent: TurnIntent, failure: &Failure) {
         let kind = intent.kind();
         self.obey_retry_after(failure);
-        if kind == WakeKind::Dream && super::dreams::is_refusal(failure) {
+        if kind == WakeKind::Dream && super::dreams::refuses_prompt(failure) {
             return;
         }
         // After a time-out or a refusal, another call could repeat work or would only fail again.

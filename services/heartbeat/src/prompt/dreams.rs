@@ -1,12 +1,12 @@
 //! The prompt of a DREAM turn, and the memory that dreams give to other prompts.
 
-use daybeat_anchor::Anchor;
+use daybeat_anchor::{Anchor, indented};
 use daybeat_proto::{
     records::v1::TurnIntent,
     v1::{Recalled, Wake},
 };
 
-use super::{Dated, Facts, indented, render};
+use super::{Dated, Facts, render};
 use crate::policy::{Dossier, owner::Owner};
 
 /// It has no conversation, notes or memory: dream-cycle decides all that a dream sees.

@@ -1,18 +1,23 @@
 //! Builds prompts. The anchor always opens the turn's own message; templates write the rest.
 
 mod dreams;
+mod template_limits;
 mod templates;
 
-use daybeat_anchor::{Anchor, Line, Transcript, date_relative_words};
+use daybeat_anchor::{Anchor, Line, Transcript, date_relative_words, indented};
 use daybeat_proto::{
+    When,
     records::v1::{Jotting, TurnIntent},
-    v1::{Activity, Message, State, Task, Wake, WakeKind},
+    v1::{Activity, Message, Rule, State, Task, Wake, WakeKind},
 };
-use daybeat_runtime::{access::ON_CALL, input::excerpt};
+use daybeat_runtime::{
+    access::ON_CALL,
+    input::{clip, excerpt},
+};
 use serde::Serialize;
 
 use crate::policy::{
-    Dossier, When, clip,
+    Dossier,
     owner::{Owner, day_of},
 };
 pub use dreams::dream;
@@ -121,11 +126,6 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// Keeps outside text off the margin, where it could pass for a line of Daybeat's own.
-fn indented(text: &str) -> String {
-    text.trim().lines().collect::<Vec<_>>().join("\n  | ")
-}
-
 fn newest<'a>(
     page: impl DoubleEndedIterator<Item = &'a Jotting>,
     count: usize,
@@ -151,7 +151,11 @@ fn fate(message: &Message, person: &Owner) -> Fate {
             .when()
             .map(|at| person.local(at))
             .unwrap_or_default(),
-        why: if delivered { String::new() } else { clip(&message.explanation, 160) },
+        why: if delivered || message.rule() == Rule::Withdrawn {
+            String::new()
+        } else {
+            clip(&message.explanation, 160)
+        },
         answered: delivered && person.outlook.last_activity > message.finished_at,
     }
 }
@@ -190,8 +194,10 @@ pub fn history(dossier: &Dossier, person: &Owner, conversation: &Conversation) -
         return String::new();
     }
     let mut facts = Facts::of(dossier, person);
-    facts.messages =
-        conversation.sent.iter().take(5).rev().map(|sent| fate(sent, person)).collect();
+    // Daybeat takes back a question whose task is decided, and that is no news to the agent.
+    let is_news = |sent: &&Message| sent.approval.is_none() || sent.state() != State::Withdrawn;
+    let latest: Vec<_> = conversation.sent.iter().filter(is_news).take(5).collect();
+    facts.messages = latest.into_iter().rev().map(|sent| fate(sent, person)).collect();
     if person.id == dossier.settings.owner {
         facts.feedback = newest(dossier.feedback(), 5, person);
         facts.thoughts = newest(dossier.notebook.thoughts.iter(), 3, person);
@@ -276,7 +282,7 @@ fn checklist<'a>(dossier: &'a Dossier, intent: &TurnIntent) -> Vec<Item<'a>> {
         .filter(|(_, clock)| intent.items.contains(&clock.key))
         .map(|(item, clock)| Item {
             text: &item.text,
-            output: output(clock.key).map(|seen| indented(&seen.text)),
+            output: output(clock.key).map(|seen| indented(seen.text.trim())),
         })
         .collect()
 }
@@ -288,7 +294,7 @@ fn observations(dossier: &Dossier, intent: &TurnIntent) -> Vec<Dated> {
         .filter_map(|waiting| waiting.observation.as_ref())
         .map(|seen| {
             let separator = if seen.source.is_empty() { "" } else { ": " };
-            let text = indented(&format!("{}{separator}{}", seen.source, seen.text));
+            let text = indented(format!("{}{separator}{}", seen.source, seen.text).trim());
             Dated { at: dossier.owner().local(seen.at.instant()), text }
         })
         .collect()

@@ -7,9 +7,9 @@ use daybeat_runtime::{
     Result,
     input::{check_size, excerpt, invalid},
 };
-use minijinja::{Environment, Error, Value, syntax::SyntaxConfig, value::Serde};
+use minijinja::{Environment, Error, Template, Value, syntax::SyntaxConfig, value::Serde};
 
-use super::Facts;
+use super::{Facts, template_limits};
 use crate::policy::Dossier;
 
 const MAX_TEMPLATE: usize = 16 * 1024;
@@ -58,9 +58,14 @@ impl std::io::Write for Bounded {
     }
 }
 
+fn compile(source: &str) -> Result<Template<'_, '_>, Error> {
+    template_limits::check(source)?;
+    ENVIRONMENT.template_from_str(source)
+}
+
 fn render_override(source: &str, facts: &Facts<'_>) -> Result<String, Error> {
     let mut output = Bounded::default();
-    ENVIRONMENT.template_from_str(source)?.render_captured_to(Serde(facts), &mut output)?;
+    compile(source)?.render_captured_to(Serde(facts), &mut output)?;
     Ok(String::from_utf8_lossy(&output.0).into_owned())
 }
 
@@ -93,8 +98,7 @@ pub fn check_overrides(prompts: &HashMap<String, String>) -> Result<()> {
             return Err(invalid(field, problem));
         }
         check_size(&field, source, MAX_TEMPLATE)?;
-        let template =
-            ENVIRONMENT.template_from_str(source).map_err(|error| invalid(&field, error))?;
+        let template = compile(source).map_err(|error| invalid(&field, error))?;
         let known = Value::from(Serde(&facts));
         let is_unknown = |name: &String| {
             known.get_attr(name).is_ok_and(|value| value.is_undefined())
@@ -122,5 +126,37 @@ mod tests {
         let prompts =
             SOURCES.iter().map(|(name, source)| ((*name).to_owned(), (*source).to_owned()));
         check_overrides(&prompts.collect()).unwrap();
+    }
+
+    #[test]
+    fn a_template_that_would_overflow_or_hang_fails_whether_it_is_new_or_stored() {
+        let nest = "{% set n.s = [[[[[[[[n.s]]]]]]]] %}";
+        for source in [
+            format!("{{{{ 1{} }}}}", "+1".repeat(8000)),
+            format!("{{{{ {}1 }}}}", "-".repeat(16_000)),
+            format!("{{{{ '}}}}'{} }}}}", "~1".repeat(8000)),
+            format!("{{% if job %}}{}{{% endif %}}", "{%elif 0%}".repeat(1600)),
+            format!(
+                "{{% set n = namespace(s=[]) %}}{{% for i in range(5000) %}}{nest}{{% endfor %}}"
+            ),
+            format!("{}{{{{ job }}}}", "{% set job = [job, job] %}".repeat(60)),
+            format!("{{% with {}job=1 %}}{{% endwith %}}", "job=[job,job],".repeat(30)),
+            "{% for job in [[job, job]] %}".repeat(60) + "{{ job }}" + &"{% endfor %}".repeat(60),
+        ] {
+            let refusal =
+                check_overrides(&[("job".to_owned(), source.clone())].into()).unwrap_err();
+            assert!(refusal.message().contains(": it "), "{}", refusal.message());
+            assert!(render_override(&source, &Facts::default()).is_err());
+        }
+    }
+
+    #[test]
+    fn a_template_at_the_limits_renders() {
+        let sum = format!("{{{{ 1{} }}}}", "+1".repeat(127));
+        let chain =
+            format!("{{% if job %}}{}{{% else %}}{sum}{{% endif %}}", "{%elif 0%}".repeat(100));
+        // An assignment does not outlast one round of its loop.
+        let rounds = "{% for i in range(3000) %}{% set job = [[[[[[[[job]]]]]]]] %}{% endfor %}";
+        assert_eq!(render_override(&(chain + rounds), &Facts::default()).unwrap(), "128");
     }
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use daybeat_proto::v1::{OpenAi, TurnReason, Wake, WakeKind};
+use daybeat_proto::{
+    strict_object_schema,
+    v1::{OpenAi, TurnReason, Wake, WakeKind},
+};
 use daybeat_runtime::{
     outbound::{self, Failure},
     secret,
@@ -11,12 +14,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::{MAX_ANSWER, Reply, estimate_tokens, runtimes};
-
-/// An object in the form that strict endpoints need: every property required, and no others.
-pub fn object_schema(properties: Value) -> Value {
-    let required: Vec<_> = properties.as_object().into_iter().flat_map(|map| map.keys()).collect();
-    json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
-}
+use crate::policy::answer::check_brackets;
 
 /// The wake's own schema, or else the parts of an answer that a turn of its kind cannot do without.
 pub fn schema_for(wake: &Wake) -> Value {
@@ -35,11 +33,11 @@ pub fn schema_for(wake: &Wake) -> Value {
         WakeKind::Task => {
             let progress = json!({"type": "integer", "minimum": 0, "maximum": 100});
             properties["task_update"] =
-                object_schema(json!({"progress": progress, "note": text(150)}));
+                strict_object_schema(json!({"progress": progress, "note": text(150)}));
         }
         _ => {}
     }
-    object_schema(properties)
+    strict_object_schema(properties)
 }
 
 /// `schema` is used if the model's settings ask for one.
@@ -103,6 +101,7 @@ async fn complete(model: &OpenAi, body: &Value, timeout: Duration) -> Result<Val
     let request = request(model, Method::POST, "chat/completions")?.json(body);
     let request = runtimes::in_own_session(model, request);
     let reply = outbound::read_body(outbound::send(request, timeout).await?, MAX_ANSWER).await?;
+    check_brackets(&reply)?;
     serde_json::from_slice(&reply).map_err(|_| not_a_completion())
 }
 

@@ -244,3 +244,29 @@ async fn reminders_go_on_time_with_no_call() {
         assert_eq!(refusal.unwrap_err().code(), code);
     }
 }
+
+#[tokio::test]
+async fn a_changed_one_off_job_is_put_off_and_a_repeated_one_is_not() {
+    let team = Team::at("08-10 10:00").await;
+    team.hire(json!({}), silent).await;
+    let put = async |prompt: &str| {
+        let job = json!({"agent": "scout", "id": "j", "at": "in 20m", "prompt": prompt});
+        local(team.heartbeat.put_job(admin(job)).await.unwrap().get_ref().next_run.unwrap().get())
+    };
+    assert_eq!(put("Look.").await, "08-10 10:20");
+    team.pass("15m").await;
+    assert_eq!([put("Look.").await, put("Look again.").await], ["08-10 10:20", "08-10 10:35"]);
+}
+
+#[tokio::test]
+async fn a_run_that_cannot_connect_is_tried_again() {
+    let team = Team::at("08-10 10:00").await;
+    // Bound and not listening, so that nobody else can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let target = json!({"webhook": {"url": format!("http://{}", socket.local_addr().unwrap())}});
+    let jobs = json!([{"id": "j", "cron": "0 11 * * *", "prompt": "Go."}]);
+    team.save(json!({"target": target, "jobs": jobs})).await;
+    team.to("08-10 11:10").await;
+    assert_eq!(team.story().await, ["FAILED SCHEDULE"; 3]);
+}

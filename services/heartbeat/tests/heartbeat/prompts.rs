@@ -175,3 +175,12 @@ async fn the_anchor_says_who_is_on_call() {
          Local time for oncall:db (cy): Tue 2027-08-10 02:00, UTC; on call.",
     );
 }
+
+#[tokio::test]
+async fn no_kind_of_line_break_puts_an_observation_at_the_margin() {
+    let team = Team::at("08-10 10:00").await;
+    let stub = team.hire(json!({}), silent).await;
+    team.observe("a\rb\u{2028}c\u{85}d\r\ne").await;
+    team.wake().await;
+    has(stub.last().prompt(), "a\n  | b\n  | c\n  | d\n  | e");
+}

@@ -101,3 +101,26 @@ async fn wakes_that_nobody_pulls_cost_no_budget() {
     let fleet = team.heartbeat.get_fleet(admin(json!({}))).await.unwrap().into_inner();
     assert!(fleet.usage.unwrap().calls <= 1 && team.status().await.usage.unwrap().calls <= 1);
 }
+
+#[tokio::test]
+async fn a_waiting_stream_hears_of_a_time_out_a_resumption_and_its_agents_removal() {
+    let team = pulling().await;
+    let scout = || admin(json!({"id": "scout"}));
+    team.to("08-10 11:00").await;
+    let mut stream = team.heartbeat.stream_wakes(scout()).await.unwrap().into_inner();
+    let mut next = async || {
+        let next = tokio::time::timeout(std::time::Duration::from_secs(30), stream.next());
+        next.await.unwrap().unwrap().map(|wake| wake.attempt).map_err(|error| error.code())
+    };
+    assert_eq!(next().await, Ok(1));
+    assert_eq!(tokio::join!(next(), team.pass("2m")).0, Ok(2));
+
+    team.heartbeat.pause_fleet(admin(json!({}))).await.unwrap();
+    let resume = async {
+        team.pass("5m").await;
+        team.heartbeat.resume_fleet(admin(json!({}))).await.unwrap();
+        team.settle().await;
+    };
+    assert_eq!(tokio::join!(next(), resume).0, Ok(3));
+    assert_eq!(tokio::join!(next(), team.heartbeat.delete_agent(scout())).0, Err(Code::NotFound));
+}

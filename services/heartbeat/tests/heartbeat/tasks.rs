@@ -281,20 +281,39 @@ async fn background_tasks_do_not_breed_in_standby() {
 }
 
 #[tokio::test]
-async fn a_new_owner_is_asked_for_waiting_approvals_and_sees_no_earlier_turn() {
+async fn a_key_that_met_a_twin_is_known_for_as_long_as_that_task() {
+    let team = Team::at("08-10 10:00").await;
+    team.presence.put_team(admin(json!({"history": "1d"}))).await.unwrap();
+    team.save(json!({})).await;
+    let add = async |title, key: &str| {
+        team.add(title, json!({"origin": "agent", "idempotency_key": key})).await.id
+    };
+    assert_eq!([add("Refund $1.50", "a").await, add("Refund $150", "b").await], [1, 2]);
+    assert_eq!(add("refund $150.", "c").await, 2);
+    team.progress(2, 100).await;
+    assert_eq!(add("refund $150.", "c").await, 2);
+
+    team.to("08-12 12:00").await;
+    assert_eq!(team.rows_in("agent_task_keys").await, 1);
+    assert_eq!([add("Refund $1.50", "a").await, add("Refund $150", "c").await], [1, 3]);
+}
+
+#[tokio::test]
+async fn a_refused_result_is_reported_and_a_refused_question_is_put_again() {
     let team = Team::at("08-10 20:00").await;
-    team.person(json!({"id": "ana"})).await;
-    let stub = team.hire(json!({}), |_: &Call| text(json!({"thought": "Mei is ill"}))).await;
-    team.pass("1h").await;
+    team.person(json!({"policy": {"max_held": 1}})).await;
+    let stub = team.hire(json!({}), silent).await;
+    team.pass("2h").await;
+    let held = team.gate.send_message(admin(json!({"agent": "scout", "text": "Hi"}))).await;
+    let done = team.add("Tidy the wiki", json!({"origin": "agent"})).await.id;
+    team.progress(done, 100).await;
     team.add("Pay the invoice", json!({"needs_confirmation": true})).await;
     team.wake().await;
-    team.save(stub.agent(json!({"owner": "ana"}))).await;
-    team.settle().await;
+    has(stub.last().prompt(), "Your message was not sent");
+    assert_eq!(team.messages().await.len(), 1);
 
-    assert_eq!(team.messages().await[0].state(), State::Withdrawn);
-    let asked = team.gate.list_messages(admin(json!({"id": "ana"}))).await.unwrap();
-    has(&asked.get_ref().messages[0].text, "waiting for your approval: Pay the invoice");
-    let ana = Caller::Person("ana".into());
-    let log = team.heartbeat.list_turns(by(&ana, json!({"id": "scout"}))).await.unwrap();
-    assert_eq!((log.get_ref().turns.len(), team.log().await.len()), (0, 1));
+    team.gate.withdraw_message(admin(json!({"id": held.unwrap().get_ref().id}))).await.unwrap();
+    team.pass("2h").await;
+    let [_, question] = &team.messages().await[..] else { panic!("one question") };
+    has(&question.text, "waiting for your approval: Pay the invoice");
 }

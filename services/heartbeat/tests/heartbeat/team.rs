@@ -19,7 +19,7 @@ use daybeat_proto::v1::{
     delivery_gate_server::DeliveryGate, heartbeat_server::Heartbeat,
     presence_tracker_server::PresenceTracker, *,
 };
-use daybeat_runtime::{Caller, Clock, Runtime};
+use daybeat_runtime::{Caller, Clock, Runtime, Table};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -194,6 +194,10 @@ impl Team {
     pub async fn story(&self) -> Vec<String> {
         let words = |turn: &Turn| format!("{} {}", turn.outcome().name(), turn.reason().name());
         self.log().await.iter().map(words).collect()
+    }
+
+    pub async fn rows_in(&self, table: &str) -> usize {
+        self.runtime.store().list(Table::named(table), 0, 1000).await.unwrap().len()
     }
 
     /// All messages to Mei, oldest first.

@@ -43,7 +43,7 @@ pub enum Workday {
     /// Not one of their work days: a weekend, for most.
     DayOff,
     Holiday(String),
-    TimeOff(String),
+    TimeOff,
 }
 
 #[derive(Debug, Clone)]
@@ -67,7 +67,6 @@ pub struct Blackout {
 pub struct TaskTime {
     pub title: String,
     pub spent: SignedDuration,
-    pub finished: bool,
 }
 
 impl Anchor {
@@ -176,7 +175,7 @@ impl Workday {
             Self::Working => ("yes", "是", ""),
             Self::DayOff => ("no, a day off", "否，休息日", ""),
             Self::Holiday(name) => ("no, a public holiday", "否，公共假日", name.as_str()),
-            Self::TimeOff(reason) => ("no, time off", "否，休假", reason.as_str()),
+            Self::TimeOff => ("no, time off", "否，休假", ""),
         };
         let detail = aside(detail, language);
         match language {
@@ -189,11 +188,9 @@ impl Workday {
 impl TaskTime {
     fn line(&self, language: Language) -> String {
         let (title, spent) = (label(&self.title), duration_in_words(self.spent, language));
-        match (self.finished, language) {
-            (true, En) => format!("Task \"{title}\" took {spent} (measured)."),
-            (false, En) => format!("Task \"{title}\" has taken {spent} so far (measured)."),
-            (true, Zh) => format!("任务“{title}”用时{spent}（实测）。"),
-            (false, Zh) => format!("任务“{title}”目前已用时{spent}（实测）。"),
+        match language {
+            En => format!("Task \"{title}\" has taken {spent} so far (measured)."),
+            Zh => format!("任务“{title}”目前已用时{spent}（实测）。"),
         }
     }
 }
@@ -243,7 +240,6 @@ mod tests {
             tasks: vec![TaskTime {
                 title: "Index\nlogs".into(),
                 spent: SignedDuration::from_mins(5),
-                finished: false,
             }],
             ..Anchor::new(at("2027-01-06T08:00Z"), zone("Europe/Berlin"))
         }

@@ -15,5 +15,5 @@ pub use dates::{
     without_date_notes,
 };
 pub use language::Language;
-pub use transcript::{Line, Transcript};
+pub use transcript::{Line, Transcript, indented};
 pub use words::{duration_in_words, iso_time, local_time};

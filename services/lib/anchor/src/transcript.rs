@@ -9,6 +9,11 @@ use crate::words::{is_line_break, label, local_date, local_time};
 /// Starts each further line of a speaker's text, so that only Daybeat ever writes at the margin.
 const CONTINUATION: &str = "\n  | ";
 
+/// Keeps outside text off the margin, where it could pass for a line of Daybeat's own.
+pub fn indented(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(is_line_break, CONTINUATION)
+}
+
 /// One thing that someone said.
 #[derive(Debug, Clone, Copy)]
 pub struct Line<'a> {
@@ -95,7 +100,7 @@ impl Transcript<'_> {
         if is_anchored {
             return unmarked.to_owned();
         }
-        stamp + &line.text.replace("\r\n", "\n").replace(is_line_break, CONTINUATION)
+        stamp + &indented(line.text)
     }
 
     fn marker_opening(&self) -> &'static str {

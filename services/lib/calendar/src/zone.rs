@@ -25,12 +25,17 @@ impl Zone {
     /// Finds a zone by its name in any letter case. Offsets and abbreviations are refused, since
     /// they say nothing of daylight saving.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        DATA.find(text.trim()).ok_or_else(|| advice::refuse(text))
+        Self::find(text).ok_or_else(|| advice::refuse(text))
+    }
+
+    /// The same without advice on a wrong name, which takes far longer than the look-up.
+    pub fn find(name: &str) -> Option<Self> {
+        DATA.find(name.trim())
     }
 
     /// For a name that was checked when it was stored, or is empty.
     pub fn or_utc(name: &str) -> Self {
-        DATA.find(name.trim()).unwrap_or_else(Self::utc)
+        Self::find(name).unwrap_or_else(Self::utc)
     }
 
     pub fn utc() -> Self {

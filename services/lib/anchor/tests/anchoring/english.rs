@@ -68,6 +68,17 @@ fn periods_and_counts_get_their_days() {
 }
 
 #[test]
+fn a_number_is_read_whole_or_not_at_all() {
+    assert_dated(
+        "It was filed fifty five days ago⟨2026-11-11⟩, or seventy-two days ago⟨2026-10-25⟩.
+         It was filed eighty days ago⟨2026-10-17⟩, in 2026 120 days ago⟨2026-09-07⟩.
+         At that point five days ago⟨2026-12-31⟩ it was fine.
+         It was filed one hundred twenty days ago, or a thousand and five days ago.
+         It was filed 1 200 days ago, 1'200 days ago, or one point five days ago.",
+    );
+}
+
+#[test]
 fn code_and_quotations_are_left_alone() {
     assert_dated(
         "Run `date -d tomorrow` or ``echo `today` ``.

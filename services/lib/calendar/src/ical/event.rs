@@ -14,7 +14,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::zones::{Zones, offset_of};
-use super::{About, Problem, recurrence, text_of};
+use super::{About, MAX_ABOUT, Problem, recurrence, text_of};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -246,7 +246,10 @@ fn about(component: &ICalendarComponent) -> About {
         let address = entry.values.first().and_then(Value::as_text).map(strip_mailto_scheme);
         address.into_iter().chain(entry.parameter(&Parameter::Cn).and_then(|name| name.as_text()))
     });
-    let text = |name| text_of(component, name).unwrap_or_default().trim().to_owned();
+    let text = |name| {
+        let whole = text_of(component, name).unwrap_or_default().trim();
+        whole[..whole.floor_char_boundary(MAX_ABOUT)].to_owned()
+    };
     About {
         title: text("SUMMARY"),
         description: text("DESCRIPTION"),

@@ -26,6 +26,10 @@ pub const MAX_BYTES: usize = 10 << 20;
 pub const MAX_OCCURRENCES: usize = 5_000;
 /// The most dates and times that one expansion looks at, whether or not they occur.
 const MAX_STEPS: usize = 3_000_000;
+/// The most lines, parameters and listed values in a file. The parser keeps some 100 bytes for each.
+const MAX_PARTS: usize = 1_000_000;
+/// A title or description is cut to this many bytes, since it is read again for each occurrence.
+const MAX_ABOUT: usize = 2048;
 const MAX_WARNINGS: usize = 5;
 
 /// Why a file cannot be used. Each continues a sentence about the file.
@@ -33,6 +37,8 @@ const MAX_WARNINGS: usize = 5;
 pub enum Problem {
     #[error("is larger than 10 MiB")]
     TooLarge,
+    #[error("has more than a million lines, parameters and listed values")]
+    TooIntricate,
     #[error("is not UTF-8 text; export it again as UTF-8")]
     NotText,
     #[error("is a web page, not a calendar; use the calendar's iCal address, which needs no login")]
@@ -121,6 +127,9 @@ impl File {
         // The parser would take a cut file for a whole one with fewer events.
         if !is(text.lines().next_back(), "END:VCALENDAR") {
             return Err(Problem::CutShort);
+        }
+        if text.bytes().filter(|byte| matches!(byte, b'\n' | b';' | b',')).count() > MAX_PARTS {
+            return Err(Problem::TooIntricate);
         }
         let (mut parser, mut components) = (Parser::new(text), Vec::new());
         loop {

@@ -77,7 +77,7 @@ impl<'a> Zones<'a> {
 
 /// The zone that an IANA or Windows name stands for.
 fn place(name: &str) -> Option<Zone> {
-    Zone::parse(name).ok().or_else(|| Zone::parse(&name.parse::<Tz>().ok()?.name()?).ok())
+    Zone::find(name).or_else(|| Zone::find(&name.parse::<Tz>().ok()?.name()?))
 }
 
 /// Spells the latest yearly rules of a `VTIMEZONE` as a POSIX zone, which jiff can evaluate.

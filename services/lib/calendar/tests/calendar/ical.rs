@@ -42,6 +42,16 @@ fn assert_gives(body: &str, periods: &str) {
 }
 
 #[test]
+fn a_small_file_cannot_make_much_work() {
+    for part in ["a,", "\nX:", ";A="] {
+        let event = format!("{{DTSTART:20270101|CATEGORIES:{}}}", part.repeat(1_000_001));
+        assert_eq!(expand(&event, &in_2027()).err(), Some(Problem::TooIntricate));
+    }
+    let event = format!("{{DTSTART:20270101|SUMMARY:a{}}}", "É".repeat(5000));
+    assert_eq!(expand(&event, &in_2027()).unwrap().occurrences[0].about.title.len(), 2047);
+}
+
+#[test]
 fn days_are_read_however_a_feed_writes_them() {
     for day in [
         "DTSTART;VALUE=DATE:20270301|DTEND;VALUE=DATE:20270302",

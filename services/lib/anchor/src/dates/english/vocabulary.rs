@@ -37,12 +37,12 @@ pub fn amount<'a>(words: Words<'a>) -> Option<(Option<(i64, Unit)>, Words<'a>)> 
 fn number<'a>(words: Words<'a>) -> Option<(i64, Words<'a>)> {
     let (word, rest) = words.split_first()?;
     match (number_named(word)?, rest.first().and_then(|word| number_named(word))) {
-        (tens @ (20 | 30 | 40 | 60 | 90), Some(ones @ 1..10)) => Some((tens + ones, &rest[1..])),
+        (tens @ 20..=90, Some(ones @ 1..10)) if tens % 10 == 0 => Some((tens + ones, &rest[1..])),
         (number, _) => Some((number, rest)),
     }
 }
 
-fn number_named(word: &str) -> Option<i64> {
+pub fn number_named(word: &str) -> Option<i64> {
     const SMALL: [&str; 20] = [
         "one",
         "two",
@@ -68,8 +68,11 @@ fn number_named(word: &str) -> Option<i64> {
     match word {
         "a" => Some(1),
         "thirty" => Some(30),
-        "forty" => Some(40),
+        "forty" | "fourty" => Some(40),
+        "fifty" => Some(50),
         "sixty" => Some(60),
+        "seventy" => Some(70),
+        "eighty" => Some(80),
         "ninety" => Some(90),
         _ if word.len() <= 3 && word.starts_with(|c| matches!(c, '1'..='9')) => word.parse().ok(),
         _ => SMALL.iter().zip(1..).find_map(|(name, number)| (*name == word).then_some(number)),

@@ -13,7 +13,7 @@ use jiff::civil::Weekday;
 
 use super::phrase::{Form, Phrase};
 use super::tense::{self, sentence_after, sentence_before};
-use super::vocabulary::{month_named, weekday_named};
+use super::vocabulary::{month_named, number_named, weekday_named};
 use crate::dates::listed;
 use crate::dates::meaning::{Direction, Meaning};
 
@@ -47,11 +47,7 @@ impl Context<'_> {
             Form::Pointed => !self.is_one_of_a_series(),
             Form::BareWeekday => self.is_one_weekday(),
             Form::Deadline => self.is_one_deadline(),
-            // "66,000 years ago", "two hundred and five days ago".
-            Form::Counted => {
-                !matches!(self.before(), [.., "hundred" | "thousand", "and"])
-                    && !self.ends_a_number()
-            }
+            Form::Counted => !self.ends_a_number(),
             Form::In => !self.is_duration(phrase.meaning),
             Form::Within => {
                 self.says_before("will ll please need") && !listed("of after from", next)
@@ -146,8 +142,19 @@ impl Context<'_> {
         self.says("i we my our us please")
     }
 
+    /// "66,000 years ago", "1 200 days ago", "two hundred and five days ago", "one point five days ago".
     fn ends_a_number(&self) -> bool {
-        matches!(self.text.as_bytes()[..self.bytes.start], [.., b'0'..=b'9', b',' | b'.'])
+        let are_digits = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+        let is_a_group = self.own()[0].len() == 3 && are_digits(self.own()[0]);
+        match self.before() {
+            [.., "hundred" | "thousand"] | [.., "hundred" | "thousand", "and"] => true,
+            [.., whole, "point"] => *whole != "a" && number_named(whole).is_some(),
+            [.., group] if is_a_group && group.len() <= 3 && are_digits(group) => true,
+            _ => matches!(
+                self.text.as_bytes()[..self.bytes.start],
+                [.., b'0'..=b'9', b',' | b'.' | b'\'']
+            ),
+        }
     }
 
     /// "The last week of March", "our last night in Rome".

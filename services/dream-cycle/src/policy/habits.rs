@@ -1,26 +1,25 @@
-//! Growing into the owner's ways: offers to automate what they keep asking for, and preference questions.
+//! Habits: what the owner keeps asking for, and the offers to automate it.
 
-use daybeat_anchor::{date_relative_words, without_date_notes};
+use daybeat_anchor::without_date_notes;
 use daybeat_proto::{
-    records::v1::{Fragment, MindConversation, MindErrand},
-    v1::{
-        Habit, HabitState, Job, MemoryKind, MemorySource, Message, Origin, Rule, SourceKind, State,
-        Submission, Task, TaskState, Tier,
+    records::{
+        keep_last,
+        v1::{Fragment, MindErrand},
     },
+    v1::{Habit, HabitState, Job, Origin, SourceKind, Task, TaskState},
 };
 use daybeat_runtime::id;
 use jiff::{
-    SignedDuration, Timestamp,
+    SignedDuration,
     civil::{DateTime, Weekday},
 };
 
 use super::{
-    Psyche, Situation,
+    Psyche,
     claims::{Claim, Material, number},
-    instant, iso_dates, keep_last,
+    iso_dates,
     material::{kind_of, time_of},
-    stamp,
-    words::{one_line, wording},
+    words::{short_line, wording},
 };
 
 const KEPT_TIMES: usize = 8;
@@ -31,9 +30,6 @@ const MAX_OFFERS: usize = 200;
 const MAX_REQUEST: usize = 180;
 /// Asking again sooner than this is the same request.
 const SAME_OCCASION: SignedDuration = SignedDuration::from_mins(30);
-/// A preference question waits for a pause in the conversation.
-const LULL: SignedDuration = SignedDuration::from_mins(2);
-const QUESTIONS: &str = "questions";
 
 /// A schedule that fits when they asked: as cron, in English and in Chinese.
 fn schedule(asked: &[DateTime]) -> (String, String, String) {
@@ -67,45 +63,7 @@ fn timeless(request: &str, said: &[&Fragment]) -> String {
         Some(line) if !iso_dates(&bare).all(is_theirs) => &line.text,
         _ => &bare,
     };
-    one_line(text, MAX_REQUEST)
-}
-
-fn question_key(question: u32) -> String {
-    format!("question/{question}")
-}
-
-/// A muted message, or one in shadow mode, counts as delivered but only stands in the inbox.
-fn reached(message: &Message) -> bool {
-    message.state() == State::Delivered && !matches!(message.rule(), Rule::Muted | Rule::Shadow)
-}
-
-impl Situation {
-    pub fn is_time_to_ask(&self, talk: &MindConversation, now: Timestamp) -> bool {
-        talk.ask_at.is_some_and(|at| at.get() <= now)
-            && now < instant(talk.last_heard) + self.online_for()
-            && self.stage(now).tier() == Tier::Online
-    }
-
-    /// A person's agents ask one at a time, and share the limit. `floor` is the conversation as they all
-    /// have it, and `talk` as this one does. Returns whether it may ask.
-    pub fn take_floor(
-        &self,
-        floor: &mut MindConversation,
-        talk: &MindConversation,
-        now: Timestamp,
-    ) -> bool {
-        if instant(talk.last_heard) >= instant(floor.last_heard) + self.online_for() {
-            floor.questions = 0;
-        }
-        floor.last_heard = floor.last_heard.max(talk.last_heard);
-        floor.questions = floor.questions.max(talk.questions);
-        let is_free = floor.asked_at <= talk.last_heard
-            && floor.questions < self.settings.preference_questions();
-        if is_free {
-            (floor.questions, floor.asked_at) = (floor.questions + 1, stamp(now));
-        }
-        is_free
-    }
+    short_line(text, MAX_REQUEST)
 }
 
 impl Psyche<'_> {
@@ -204,59 +162,6 @@ impl Psyche<'_> {
         };
         let offered = self.record.habits.iter_mut().filter(|habit| habit.task == task.id);
         offered.for_each(|habit| habit.set_state(state));
-    }
-
-    pub(super) fn hear(&mut self, source: &MemorySource, text: &str) {
-        let (at, situation) = (instant(source.at), self.situation);
-        let mut talk = self.record.conversation.unwrap_or_default();
-        if at >= instant(talk.last_heard) + situation.online_for() {
-            (talk.questions, talk.awaiting) = (0, 0);
-        }
-        if talk.awaiting > 0 && talk.asked_at.is_some_and(|asked| asked.get() <= at) {
-            let answer = date_relative_words(text, at, situation.tz());
-            // The owner may have deleted the question meanwhile.
-            self.remember_answer(std::mem::take(&mut talk.awaiting), &answer, Some(source.clone()))
-                .ok();
-        }
-        talk.last_heard = talk.last_heard.max(source.at);
-        let may_ask = talk.awaiting == 0
-            && talk.questions < situation.settings.preference_questions()
-            && !self.open(MemoryKind::PreferenceQuestion).is_empty();
-        talk.ask_at = stamp(instant(talk.last_heard) + LULL).filter(|_| may_ask);
-        self.record.conversation = Some(talk);
-    }
-
-    /// `questions` counts those of all the owner's agents, and `has_floor` is what `take_floor` said.
-    pub fn put_question_if_due(&mut self, has_floor: bool, questions: u32) {
-        let Some(mut talk) = self.record.conversation else { return };
-        talk.ask_at.take_if(|at| has_floor || at.get() <= self.now);
-        talk.questions = talk.questions.max(questions);
-        let next = self.open(MemoryKind::PreferenceQuestion).into_iter().next();
-        if let Some(question) = next.filter(|_| has_floor) {
-            self.close(|entry| entry.id == question.id);
-            self.send(Submission {
-                text: question.text,
-                reply: true,
-                topic: QUESTIONS.to_owned(),
-                collapse_key: question_key(question.id),
-                expires_at: stamp(instant(talk.last_heard) + self.situation.online_for()),
-                ..Submission::default()
-            });
-            (talk.awaiting, talk.asked_at) = (question.id, None);
-        }
-        self.record.conversation = Some(talk);
-    }
-
-    /// Words are an answer only to the last question that reached the owner, from whichever agent.
-    /// `messages` are the owner's latest, newest first.
-    pub fn follow_question(&mut self, messages: &[Message]) {
-        let Some(talk) = &mut self.record.conversation else { return };
-        let last = messages.iter().find(|it| it.topic == QUESTIONS && reached(it));
-        let ours = last.filter(|message| {
-            message.idempotency_key.starts_with(&self.record.id)
-                && message.collapse_key == question_key(talk.awaiting)
-        });
-        talk.asked_at = ours.and_then(|message| message.finished_at);
     }
 }
 

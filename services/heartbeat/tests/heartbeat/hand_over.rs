@@ -1,0 +1,135 @@
+//! What one person may read of what an agent did for another.
+
+use daybeat_proto::v1::{State, Task, TaskState};
+use daybeat_runtime::Caller;
+use serde_json::{Value, json};
+use tonic::Code;
+
+use crate::team::*;
+
+fn person(id: &str) -> Caller {
+    Caller::Person(id.into())
+}
+
+impl Team {
+    async fn add_as(&self, caller: &Caller, title: &str, more: Value) -> Task {
+        let task = merged(json!({"agent": "scout", "title": title}), more);
+        self.heartbeat.add_task(by(caller, task)).await.unwrap().into_inner()
+    }
+
+    /// Open and closed.
+    async fn tasks_shown_to(&self, caller: &Caller) -> Vec<Task> {
+        let mut tasks = Vec::new();
+        for closed in [false, true] {
+            let page = by(caller, json!({"agent": "scout", "closed": closed, "page_size": 1000}));
+            tasks.extend(self.heartbeat.list_tasks(page).await.unwrap().into_inner().tasks);
+        }
+        tasks
+    }
+
+    async fn export_of(&self, id: &str) -> String {
+        let (mut all, mut token) = (String::new(), String::new());
+        loop {
+            let page = by(&Caller::Service, json!({"id": id, "page_token": token}));
+            let page = self.heartbeat.export_share(page).await.unwrap().into_inner();
+            all += &format!("{:?}", page.items);
+            token = page.next_page_token;
+            if token.is_empty() {
+                return all;
+            }
+        }
+    }
+
+    async fn erase(&self, id: &str) {
+        let mut token = String::new();
+        loop {
+            let page = by(&Caller::Service, json!({"id": id, "page_token": token}));
+            token = self.heartbeat.erase_share(page).await.unwrap().into_inner().next_page_token;
+            if token.is_empty() {
+                return;
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_new_owner_gets_none_of_the_last_ones_tasks_jobs_or_turns() {
+    let team = Team::at("08-10 20:00").await;
+    let (mei, ana) = (person("mei"), person("ana"));
+    team.person(json!({"id": "ana"})).await;
+    let stub = team.hire(json!({}), |_: &Call| text(json!({"thought": "SECRET"}))).await;
+    team.pass("1h").await;
+    let waits = json!({"needs_confirmation": true});
+    team.add_as(&Caller::Admin, "SECRET invoice", waits.clone()).await;
+    team.wake().await;
+    // Or it would start on the next task.
+    team.heartbeat.pause_agent(admin(json!({"id": "scout"}))).await.unwrap();
+    let done = team.add_as(&mei, "SECRET lawyer", json!({"idempotency_key": "k"})).await.id;
+    let twin = json!({"origin": "agent", "idempotency_key": "twin"});
+    assert_eq!(team.add_as(&mei, "SECRET lawyer", twin).await.id, done);
+    let result = json!({"agent": "scout", "id": done, "result": "SECRET"});
+    team.heartbeat.update_task(admin(result)).await.unwrap();
+    let job = json!({"agent": "scout", "id": "j", "every": "1h", "prompt": "SECRET"});
+    team.heartbeat.put_job(by(&mei, job)).await.unwrap();
+
+    assert_eq!(team.save(stub.agent(json!({"owner": "ana"}))).await.jobs, []);
+    team.heartbeat.resume_agent(admin(json!({"id": "scout"}))).await.unwrap();
+    team.pass("2h").await;
+    assert_eq!(stub.count(), 1);
+    assert_ne!(team.messages().await[0].state(), State::Held);
+    for caller in [&ana, &scout_itself(), &Caller::Service] {
+        assert_eq!(team.tasks_shown_to(caller).await, []);
+        let shown = team.heartbeat.get_task(by(caller, json!({"agent": "scout", "id": done})));
+        assert_eq!(shown.await.unwrap_err().code(), Code::NotFound);
+    }
+    let log = team.heartbeat.list_turns(by(&ana, json!({"id": "scout"}))).await.unwrap();
+    assert_eq!((log.get_ref().turns.len(), team.log().await.len()), (0, 1));
+    let states =
+        team.tasks_shown_to(&Caller::Viewer).await.iter().map(Task::state).collect::<Vec<_>>();
+    assert_eq!(states, [TaskState::Done, TaskState::Cancelled]);
+
+    let keyed = merged(waits, json!({"idempotency_key": "k"}));
+    let hers = team.add_as(&ana, "Book a room", keyed.clone()).await;
+    assert_eq!(hers.title, "Book a room");
+    let (of_mei, of_ana) = (team.export_of("mei").await, team.export_of("ana").await);
+    assert!(of_mei.contains("SECRET lawyer") && !of_mei.contains("Book a room"), "{of_mei}");
+    assert!(of_ana.contains("Book a room") && !of_ana.contains("SECRET"), "{of_ana}");
+
+    team.erase("mei").await;
+    assert_eq!([team.rows_in("agent_tasks").await, team.rows_in("agent_task_keys").await], [1, 1]);
+    assert_eq!(team.add_as(&ana, "Book a room", keyed).await.id, hers.id);
+}
+
+#[tokio::test]
+async fn a_full_pool_is_cancelled_though_one_commit_cannot_take_it() {
+    let team = Team::at("08-10 10:00").await;
+    team.person(json!({"id": "ana"})).await;
+    team.save(json!({})).await;
+    for number in 0..500 {
+        team.add_as(&Caller::Admin, &number.to_string(), json!({})).await;
+    }
+    assert_eq!(team.save(json!({"owner": "ana"})).await.status.unwrap().open_tasks, 0);
+    team.settle().await;
+    let tasks = team.tasks_shown_to(&Caller::Admin).await;
+    assert_eq!(tasks.iter().filter(|task| task.state() == TaskState::Cancelled).count(), 500);
+}
+
+#[tokio::test]
+async fn an_owner_cannot_read_what_their_agent_said_to_somebody_else() {
+    let team = Team::at("08-10 10:00").await;
+    team.person(json!({"id": "ana"})).await;
+    let answer = |call: &Call| match call.number {
+        0 => text(json!({"say": "For Ana", "to": "ana"})),
+        _ => text("For Mei"),
+    };
+    team.hire(json!({"may_speak_to": ["ana"]}), answer).await;
+    team.wake().await;
+    team.wake().await;
+    let log = team.heartbeat.list_turns(by(&person("mei"), json!({"id": "scout"}))).await.unwrap();
+    let [_, to_ana] = &log.get_ref().turns[..] else { panic!("two turns") };
+    assert_eq!([&to_ana.to, &to_ana.message, &to_ana.message_explanation], ["ana", "", ""]);
+    for read in [format!("{log:?}"), team.export_of("mei").await] {
+        assert!(read.contains("For Mei") && !read.contains("For Ana"), "{read}");
+    }
+    has(&team.log().await[0].answer, "For Ana");
+}
