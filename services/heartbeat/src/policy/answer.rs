@@ -49,7 +49,7 @@ pub struct Answer {
 impl Answer {
     pub fn read(raw: &str) -> Result<Self, String> {
         let text = visible(raw)?;
-        let answer = match object_in(&text, &KEYS)? {
+        let answer = match answer_in(&text)? {
             Some((object, beside)) => Self::from_json(&object, &beside)?,
             None => Self { say: words(&text), ..Self::default() },
         };
@@ -164,10 +164,18 @@ fn words(text: &str) -> Option<String> {
     silence::strip(text).map(|words| words.trim().to_owned())
 }
 
+/// JSON that follows a silence token looks like words until the token is gone.
+fn answer_in(text: &str) -> Result<Found, String> {
+    match object_in(text, &KEYS)? {
+        None => object_in(&words(text).unwrap_or_default(), &KEYS),
+        found => Ok(found),
+    }
+}
+
 /// A text from inside the JSON, which is no more to be trusted than the whole.
 fn sayable(text: &str) -> Result<Option<String>, String> {
     let text = visible(text)?;
-    match object_in(&text, &KEYS)? {
+    match answer_in(&text)? {
         Some(_) => Err("what it has to say is itself JSON".into()),
         None => Ok(words(&text)),
     }
@@ -296,6 +304,7 @@ mod tests {
             r#"{"say": null, "thought": "all calm"}"#,
             "Here is my answer:\n```json\n{\"say\": \"\"}\n```",
             r#"{"thought": "calm"} HEARTBEAT_OK"#,
+            r#"HEARTBEAT_OK {"reason": "all calm"}"#,
         ] {
             assert_eq!(said(raw), None, "{raw}");
         }
@@ -339,6 +348,8 @@ mod tests {
             "{say: \"Red\"}",
             "Here you go: {\"say\": \"Red\", }",
             r#"{"ok": true}"#,
+            r#"HEARTBEAT_OK {"ok": true}"#,
+            r#"{"say": "[1] NO_REPLY"}"#,
             r#"[{"say": "Red"}]"#,
             "```json\n{\"status\": 1}\n```",
             r#"{"say": {"text": "Red"}}"#,
