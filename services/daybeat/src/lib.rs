@@ -4,3 +4,4 @@ pub mod backup;
 pub mod client;
 pub mod serve;
 pub mod simulate;
+mod turns;

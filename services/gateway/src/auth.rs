@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use daybeat_proto::v1::{ById, Scope, delivery_gate_server::DeliveryGate};
-use daybeat_runtime::{Caller, Result, Runtime};
+use daybeat_runtime::{Caller, Result, Runtime, status::found};
 use http::{Extensions, HeaderMap, header::AUTHORIZATION};
-use tonic::{Code, Status};
+use tonic::Status;
 
 use crate::tokens::{self, Tokens};
 
@@ -48,10 +48,7 @@ impl Auth {
             Scope::Person => Caller::Person(token.person),
             Scope::Agent => {
                 let request = Caller::Service.request(ById { id: token.agent });
-                let sender = match self.gate.get_sender(request).await {
-                    Err(error) if error.code() == Code::NotFound => return Err(unknown()),
-                    found => found?.into_inner(),
-                };
+                let sender = found(self.gate.get_sender(request).await)?.ok_or_else(unknown)?;
                 let mut people = sender.may_speak_to;
                 people.push(sender.owner);
                 Caller::Agent { id: sender.id, people }

@@ -12,6 +12,7 @@ pub mod console;
 pub mod inbound;
 pub mod mcp;
 mod passes;
+mod policy;
 mod port;
 mod privacy;
 mod removal;
@@ -20,7 +21,7 @@ mod services;
 mod tokens;
 mod wiring;
 
-pub use api::{Api, Endpoint, JsonRequest};
+pub use api::{Api, Endpoint, JsonRequest, schema::words};
 pub use auth::{Auth, check_admin_token};
 pub use port::{Listener, Patience, Port, PortOptions, Readiness, Tls};
 pub use service::public_api;

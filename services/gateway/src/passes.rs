@@ -3,23 +3,15 @@
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use daybeat_proto::{
     Timestamp,
-    records::v1::{Pass, Passbook},
+    records::v1::Passbook,
     v1::{Scope, SignIn},
 };
 use daybeat_runtime::{Clock, Records, Result, Runtime, Table, id};
 use tonic::Status;
 
-use crate::tokens::keyring;
+use crate::{policy::passbook, tokens::keyring};
 
 const PASSBOOKS: Table = Table::hot("console_passbooks");
-const DAY: i64 = 86_400;
-const LINK_SECONDS: i64 = 15 * 60;
-pub const SESSION_SECONDS: i64 = 14 * DAY;
-/// Of links, and of sessions, for one holder. The oldest gives way.
-const MAX_PASSES: usize = 100;
-/// Anyone can ask for a link to be sent, at any hour, so few go out until one is used.
-const SENT_A_DAY: usize = 3;
-const SENT_APART: i64 = 60;
 /// Longer than any secret that is made here.
 const MAX_SECRET: usize = 512;
 
@@ -49,22 +41,12 @@ impl Passes {
         person: &str,
         token: Option<String>,
     ) -> Result<SignIn> {
-        self.add_link(scope, person, token.unwrap_or_default(), |_, _| Ok(())).await
+        self.add_link(scope, person, token.unwrap_or_default(), |_, _| true).await
     }
 
     /// A link for the person's channel, unless too many have gone there.
     pub async fn make_link_to_send(&self, person: &str) -> Result<SignIn> {
-        let count = |book: &mut Passbook, now: i64| {
-            book.sent_at.retain(|at| now - at < DAY);
-            if book.sent_at.len() >= SENT_A_DAY
-                || book.sent_at.iter().any(|at| now - at < SENT_APART)
-            {
-                return Err(Status::resource_exhausted("enough links have been sent for now"));
-            }
-            book.sent_at.push(now);
-            Ok(())
-        };
-        self.add_link(Scope::Person, person, String::new(), count).await
+        self.add_link(Scope::Person, person, String::new(), passbook::count_sending).await
     }
 
     async fn add_link(
@@ -72,15 +54,15 @@ impl Passes {
         scope: Scope,
         person: &str,
         token: String,
-        allow: fn(&mut Passbook, i64) -> Result<()>,
+        allow: fn(&mut Passbook, i64) -> bool,
     ) -> Result<SignIn> {
         let key = keyring(scope, person);
-        let (secret, expires_at) = (new_secret(&key), self.now() + LINK_SECONDS);
-        let link = Pass { id: link_id(&secret), expires_at, token };
-        self.change(&key, |book, now| {
-            allow(book, now).map(|()| add(&mut book.links, link.clone()))
-        })
-        .await?;
+        let secret = new_secret(&key);
+        let added = self.change(&key, |book, now| {
+            allow(book, now).then(|| passbook::add_link(book, &link_id(&secret), &token, now))
+        });
+        let enough = || Status::resource_exhausted("enough links have been sent for now");
+        let expires_at = added.await?.ok_or_else(enough)?;
         Ok(SignIn {
             scope: scope.into(),
             person: person.to_owned(),
@@ -106,43 +88,28 @@ impl Passes {
     /// Spends a link, and returns the secret of a new session.
     pub async fn redeem(&self, link: &str, admin_token: &str) -> Result<Option<String>> {
         let Some(key) = key_of(link) else { return Ok(None) };
-        let (spent, session) = (link_id(link), new_secret(&key));
-        let redeem = |book: &mut Passbook, now: i64| {
-            let Some(at) = book.links.iter().position(|link| link.id == spent) else {
-                return Ok(false);
-            };
-            let (id, token) = (session_id(&session, admin_token), book.links.remove(at).token);
-            add(&mut book.sessions, Pass { id, expires_at: now + SESSION_SECONDS, token });
-            book.sent_at.clear();
-            Ok(true)
-        };
-        Ok(self.change(&key, redeem).await?.then_some(session))
+        let session = new_secret(&key);
+        let (spent, id) = (link_id(link), session_id(&session, admin_token));
+        let redeemed = self.change(&key, |book, now| passbook::redeem(book, &spent, &id, now));
+        Ok(redeemed.await?.then_some(session))
     }
 
     pub async fn end_session(&self, session: &str, admin_token: &str) -> Result<()> {
         let Some(key) = key_of(session) else { return Ok(()) };
         let id = session_id(session, admin_token);
-        let end = |book: &mut Passbook, _| {
-            book.sessions.retain(|session| session.id != id);
-            Ok(())
-        };
-        self.change(&key, end).await
+        self.change(&key, |book, _| book.sessions.retain(|session| session.id != id)).await
     }
 
     /// `key` is that of the holder's keyring.
     pub async fn revoke_all(&self, key: &str) -> Result<()> {
-        let revoke = |book: &mut Passbook, _| {
-            *book = Passbook::default();
-            Ok(())
-        };
-        self.change(key, revoke).await
+        self.change(key, |book, _| *book = Passbook::default()).await
     }
 
     async fn find(&self, secret: &str, id: &str) -> Result<Option<Holder>> {
         let Some(key) = key_of(secret) else { return Ok(None) };
-        let (book, now) = (self.books.get(&key).await?.unwrap_or_default(), self.now());
-        let mut passes = book.links.into_iter().chain(book.sessions);
-        let pass = passes.find(|pass| pass.id == id && now < pass.expires_at);
+        let mut book = self.books.get(&key).await?.unwrap_or_default();
+        passbook::forget_expired(&mut book, self.now());
+        let pass = book.links.into_iter().chain(book.sessions).find(|pass| pass.id == id);
         Ok(pass.zip(key.split_once('/')).and_then(|(pass, (scope, person))| {
             Some(Holder {
                 scope: scope.parse().ok()?,
@@ -156,17 +123,16 @@ impl Passes {
     async fn change<T: Send + 'static>(
         &self,
         key: &str,
-        change: impl Fn(&mut Passbook, i64) -> Result<T> + Sync,
+        change: impl Fn(&mut Passbook, i64) -> T + Sync,
     ) -> Result<T> {
         let now = self.now();
-        let changed = self.books.update(key, |txn| {
-            txn.record.links.retain(|pass| now < pass.expires_at);
-            txn.record.sessions.retain(|pass| now < pass.expires_at);
+        let changed = self.books.edit(key, |txn| {
+            passbook::forget_expired(&mut txn.record, now);
             let outcome = change(&mut txn.record, now);
             if txn.exists() && txn.record == Passbook::default() {
                 txn.delete_record();
             }
-            Box::pin(async { outcome })
+            outcome
         });
         changed.await
     }
@@ -174,13 +140,6 @@ impl Passes {
     fn now(&self) -> i64 {
         self.clock.now().as_second()
     }
-}
-
-fn add(passes: &mut Vec<Pass>, pass: Pass) {
-    if passes.len() >= MAX_PASSES {
-        passes.remove(0);
-    }
-    passes.push(pass);
 }
 
 /// It begins with the key of its holder's record, which spares an index.
@@ -207,6 +166,7 @@ mod tests {
     use jiff::SignedDuration;
 
     use super::*;
+    use crate::policy::passbook::{LINK_SECONDS, SENT_A_DAY, SENT_APART, SESSION_SECONDS};
 
     fn passes() -> Passes {
         let runtime = Runtime::for_test("2027-01-04T03:14:00Z");

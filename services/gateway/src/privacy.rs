@@ -12,7 +12,7 @@ use daybeat_runtime::{
     personal::{Step, item, recipient_id},
     status::found,
 };
-use tonic::{Code, Status};
+use tonic::Status;
 
 use crate::{
     Services,
@@ -107,10 +107,9 @@ impl Privacy {
             return Ok(PersonalData::default());
         }
         let request = caller.request(ExportPresenceRequest { id, page_token });
-        let mut export = match self.services.presence.export_presence(request).await {
-            // Someone who was only removed may still have messages.
-            Err(error) if error.code() == Code::NotFound => return Ok(PersonalData::default()),
-            export => export?.into_inner(),
+        // Someone who was only removed may still have messages.
+        let Some(mut export) = found(self.services.presence.export_presence(request).await)? else {
+            return Ok(PersonalData::default());
         };
         let next_page_token = std::mem::take(&mut export.next_page_token);
         let said = std::mem::take(&mut export.utterances);
@@ -142,10 +141,8 @@ impl Privacy {
         let profile = (!id.starts_with(GUEST)).then(|| ("profile", Scope::Person, id.clone()));
         let agents = agents.into_iter().map(|agent| ("agent", Scope::Agent, agent));
         for (kind, scope, id) in agents.chain(profile) {
-            match self.removal.remove(by.clone(), scope, id).await {
-                Ok(_) => count(kind, 1),
-                Err(error) if error.code() == Code::NotFound => {}
-                Err(error) => return Err(error),
+            if found(self.removal.remove(by.clone(), scope, id).await)?.is_some() {
+                count(kind, 1);
             }
         }
         for part in PARTS {

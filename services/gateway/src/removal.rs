@@ -5,7 +5,7 @@ use std::{future::ready, sync::Arc};
 use daybeat_proto::v1::{ById, Nothing, Rotation, Scope};
 use daybeat_runtime::{Caller, Result, Runtime, input::check_id};
 use futures::TryStreamExt;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Request, Response, Status};
 
 use crate::{Services, tokens::Tokens};
 
@@ -83,14 +83,6 @@ impl Removal {
 /// The first few, if there are any.
 pub(crate) fn listing(ids: &[String]) -> Option<String> {
     (!ids.is_empty()).then(|| ids[..ids.len().min(10)].join(", "))
-}
-
-/// For a removal that another replica may have made already.
-pub(crate) fn or_gone<T>(removed: Result<T>) -> Result<()> {
-    match removed {
-        Err(error) if error.code() != Code::NotFound => Err(error),
-        _ => Ok(()),
-    }
 }
 
 /// Runs `work` to its end even if the caller hangs up.

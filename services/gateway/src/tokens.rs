@@ -66,10 +66,7 @@ impl Tokens {
 
     pub async fn list(&self, page: &Page) -> Result<v1::Tokens> {
         let size = input::page_size(page.page_size);
-        let cursor = match page.page_token.as_str() {
-            "" => 0,
-            given => given.parse().map_err(|_| input::bad_page_token())?,
-        };
+        let cursor = input::cursor_of(&page.page_token)?;
         let rows = self.runtime.store().list(TOKENS, cursor, size).await?;
         let next = rows.get(size - 1).map(|last| last.cursor.to_string());
         let tokens = rows.iter().map(|each| decode(TOKENS, &each.row.value));
@@ -96,20 +93,16 @@ impl Tokens {
     }
 
     async fn revoke_from(&self, keyring: &str, only: Option<&str>) -> Result<()> {
-        self.keyrings
-            .update(keyring, |txn| {
-                Box::pin(async move {
-                    let goes = |id: &mut String| only.is_none_or(|only| only == id);
-                    for id in txn.record.tokens.extract_if(.., goes).collect::<Vec<_>>() {
-                        txn.delete(TOKENS, &id);
-                    }
-                    if txn.record.tokens.is_empty() {
-                        txn.delete_record();
-                    }
-                    Ok(())
-                })
-            })
-            .await
+        let revoked = self.keyrings.edit(keyring, |txn| {
+            let goes = |id: &mut String| only.is_none_or(|only| only == id);
+            for id in txn.record.tokens.extract_if(.., goes).collect::<Vec<_>>() {
+                txn.delete(TOKENS, &id);
+            }
+            if txn.record.tokens.is_empty() {
+                txn.delete_record();
+            }
+        });
+        revoked.await
     }
 }
 

@@ -181,15 +181,6 @@ pub fn by_id(id: &str) -> ById {
     ById { id: id.to_owned() }
 }
 
-/// Whether a call that fetches something found it.
-pub fn exists<T>(reply: Result<T, Status>) -> Result<bool> {
-    match reply {
-        Ok(_) => Ok(true),
-        Err(status) if status.code() == Code::NotFound => Ok(false),
-        Err(status) => Err(status.into()),
-    }
-}
-
 /// An error as one sentence, without gRPC's trappings.
 pub fn explain(error: &anyhow::Error) -> String {
     let Some(status) = error.downcast_ref::<Status>() else { return format!("{error:#}") };

@@ -1,15 +1,20 @@
 //! Following a list from page to page.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use clap::Args;
 use daybeat_proto::v1::{
     Actions, Agents, Audit, Calendars, Delivery, Diaries, Inbox, Memories, Messages, Page, People,
     Proposals, Queue, Rotations, Tasks, Tokens, Tools, Turns,
 };
+use daybeat_runtime::status::unless_gone;
+use futures::{StreamExt, stream};
 use tonic::{Response, Status};
 
 use super::output::Out;
 
+const CALLS_AT_ONCE: usize = 32;
 pub const LARGEST_PAGE: usize = 1000;
 
 #[derive(Args, Default)]
@@ -99,4 +104,18 @@ pub async fn follow<P: Paged>(
         whole.append(next.into_inner());
     }
     Ok(whole)
+}
+
+/// The replies to one call for each id, several at a time. Those removed meanwhile are left out.
+pub async fn each<'a, T>(
+    ids: impl Iterator<Item = &'a String>,
+    fetch: impl AsyncFn(&str) -> Result<T, Status>,
+) -> Result<BTreeMap<String, T>> {
+    let calls = stream::iter(ids).map(async |id| (id, fetch(id).await));
+    let mut replies = std::pin::pin!(calls.buffer_unordered(CALLS_AT_ONCE));
+    let mut found = BTreeMap::new();
+    while let Some((id, reply)) = replies.next().await {
+        found.extend(unless_gone(reply)?.map(|reply| (id.clone(), reply)));
+    }
+    Ok(found)
 }

@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use daybeat_gateway::Services;
-use daybeat_proto::v1::{AgentPage, ById, State, Turn, TurnOutcome, WakeRequest};
+use daybeat_proto::v1::{AgentPage, ById, State, Turn, WakeRequest};
 use daybeat_runtime::Caller;
 
 use super::{locate::TOKEN_FILE, refused, say};
+use crate::turns::is_over;
 
 const PERSON: &str = "mei";
 const ZONE: &str = "Asia/Shanghai";
@@ -55,7 +56,7 @@ pub(super) async fn show(services: Services) -> Result<()> {
     say(format!("\nThe example team is {PERSON}, a person, and {AGENT}, a shell script."));
     let turn = wake(&services).await?;
     if turn.message.is_empty() {
-        bail!("{AGENT} was woken and sent nothing. {}", turn.error);
+        bail!("{AGENT} was woken and sent nothing. {}{}", turn.error, turn.message_explanation);
     }
     let id = ById { id: turn.message };
     let message = loop {
@@ -104,11 +105,6 @@ async fn wake(Services { heartbeat, .. }: &Services) -> Result<Turn> {
         tokio::time::sleep(Duration::from_millis(50)).await;
         let page = AgentPage { id: AGENT.into(), ..AgentPage::default() };
         let turns = heartbeat.list_turns(Caller::Admin.request(page)).await.map_err(refused)?;
-        let is_over = |turn: &Turn| match turn.outcome() {
-            TurnOutcome::Pending => false,
-            TurnOutcome::Spoke => !turn.message.is_empty(),
-            _ => true,
-        };
         let mut turns = turns.into_inner().turns.into_iter();
         if let Some(turn) = turns.find(|turn| turn.id == asked.get_ref().id).filter(is_over) {
             return Ok(turn);

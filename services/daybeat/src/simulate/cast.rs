@@ -40,9 +40,8 @@ impl Cast {
         stand_in::disconnect(plan);
         let original = |kind, id: &String| originals.get(&(kind, id.clone())).unwrap_or(id).clone();
         let home = plan.team.as_ref().map_or("", |team| &team.message.time_zone);
-        let zone = |person: &Person| {
-            Zone::parse(&person.time_zone).or_else(|_| Zone::parse(home)).unwrap_or(Zone::utc())
-        };
+        let zone =
+            |person: &Person| Zone::parse(&person.time_zone).unwrap_or_else(|_| Zone::or_utc(home));
         let zones: BTreeMap<_, _> =
             plan.people.iter().map(|entry| (&entry.message.id, zone(&entry.message))).collect();
         let member = |kind, id: &String, person: &String| Member {

@@ -142,7 +142,7 @@ pub fn interrupts(rule: Rule) -> bool {
 
 /// Whether the business window is closed.
 pub fn is_closed(span: &Span) -> bool {
-    span.quiet || span.time_off || span.holiday || span.day_off || span.off_hours || span.blackout
+    span.closing_rules().next().is_some()
 }
 
 impl Recipient {

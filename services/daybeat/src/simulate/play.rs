@@ -16,7 +16,9 @@ use daybeat_proto::v1::{
     Activity, ById, Guest, Observation, OutlookRequest, PersonPage, Reminder, SeenRequest,
     SnoozeRequest, Submission,
 };
-use daybeat_runtime::{Caller, Result, Runtime, input::excerpt, simulation::Simulation, topic};
+use daybeat_runtime::{
+    Caller, Result, Runtime, input::excerpt, simulation::Simulation, status::found, topic,
+};
 use jiff::{SignedDuration, Timestamp};
 use tonic::Request;
 
@@ -240,10 +242,9 @@ impl Stage {
                 PersonPage { id: recipient.id.clone(), page_size: 1000, ..Default::default() };
             let mut newest_first = Vec::new();
             loop {
-                let listed = match gate.list_messages(admin(page.clone())).await {
-                    // A guest whom only an action touched.
-                    Err(error) if error.code() == tonic::Code::NotFound => break,
-                    listed => listed?.into_inner(),
+                // A guest whom only an action touched has no list.
+                let Some(listed) = found(gate.list_messages(admin(page.clone())).await)? else {
+                    break;
                 };
                 newest_first.extend(listed.messages.into_iter().map(|message| {
                     let hold = holds.get(&message.id).copied();

@@ -6,7 +6,8 @@ use std::{
 };
 
 use daybeat_calendar::{Zone, parse_local_time};
-use daybeat_gateway::config::{self, Plan, SECTIONS, Source, same_key};
+use daybeat_gateway::config::{self, Plan, SECTIONS, Source};
+use daybeat_proto::same_word;
 use daybeat_runtime::{Clock, Result};
 use jiff::{SignedDuration, Timestamp};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
@@ -133,7 +134,7 @@ fn merge(base: &mut Map<String, Value>, changes: Map<String, Value>, depth: usiz
     for (key, change) in changes {
         // Ids are exact, and other keys may be spelt in any case.
         let is_it =
-            |other: &&String| if depth == 1 { **other == key } else { same_key(other, &key) };
+            |other: &&String| if depth == 1 { **other == key } else { same_word(other, &key) };
         let has_ids = !["team", "fleet"].contains(&key.as_str());
         let below = if depth == 0 && has_ids { 1 } else { 2 };
         let key = base.keys().find(is_it).cloned().unwrap_or(key);
@@ -149,7 +150,7 @@ fn anchor_files(table: &mut Map<String, Value>, scenario: &Path) {
     for (key, value) in table {
         match value {
             Value::Object(inner) => anchor_files(inner, scenario),
-            Value::String(name) if same_key(key, "file") && !name.is_empty() => {
+            Value::String(name) if same_word(key, "file") && !name.is_empty() => {
                 let file = scenario.with_file_name("").join(&*name);
                 *name = path::absolute(&file).unwrap_or(file).display().to_string();
             }

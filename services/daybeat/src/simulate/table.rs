@@ -3,7 +3,8 @@
 use std::{fmt::Display, mem};
 
 use daybeat_calendar::parse_duration;
-use daybeat_gateway::config::{Source, same_key, unknown_key};
+use daybeat_gateway::config::{Source, unknown_key};
+use daybeat_proto::same_word;
 use daybeat_runtime::input::excerpt;
 use jiff::SignedDuration;
 use serde_json::{Map, Value};
@@ -100,7 +101,7 @@ impl<'s, 'a> Table<'s, 'a> {
     pub fn value(&mut self, key: &'static str) -> Option<Value> {
         self.known.push(key);
         let spellings: Vec<_> =
-            self.fields.keys().filter(|it| same_key(it, key)).cloned().collect();
+            self.fields.keys().filter(|it| same_word(it, key)).cloned().collect();
         if spellings.len() > 1 {
             self.blame(key, "is given twice, in two spellings; keep one");
         }

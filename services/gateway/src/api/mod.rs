@@ -1,5 +1,6 @@
 //! The table of calls that a process serves, filled from the protos.
 
+mod descriptors;
 mod json;
 mod meter;
 pub(crate) mod openapi;

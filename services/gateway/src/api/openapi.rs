@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 
 use daybeat_proto::calls::Call;
-use prost::Message;
+use daybeat_runtime::input::one_line;
 use prost_types::{
-    DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorSet,
+    DescriptorProto, EnumDescriptorProto, FieldDescriptorProto,
     field_descriptor_proto::{Label, Type},
 };
 use serde_json::{Map, Value, json};
 
-const PACKAGE: &str = "daybeat.v1";
+use super::descriptors::{files, map_values, message_named, short};
+
 // The numbers of descriptor.proto's fields, by which a comment names what it is about.
 const MESSAGES: i32 = 4;
 const ENUMS: i32 = 5;
@@ -53,12 +54,6 @@ pub fn describe(mut calls: Vec<Call>) -> Value {
     })
 }
 
-/// A name without its package.
-fn short(name: &str) -> &str {
-    let name = name.trim_start_matches('.');
-    name.strip_prefix(PACKAGE).map_or(name, |rest| rest.trim_start_matches('.'))
-}
-
 fn reference(name: &str) -> Value {
     json!({"$ref": format!("#/components/schemas/{}", short(name))})
 }
@@ -74,10 +69,9 @@ fn described(mut schema: Value, comment: &str) -> Value {
     schema
 }
 
-/// All by their names without the package.
+/// What only the description needs of the protos, by short names.
 #[derive(Default)]
 struct Protos {
-    messages: HashMap<String, DescriptorProto>,
     enums: HashMap<String, EnumDescriptorProto>,
     /// For "Name" and "Name.member".
     comments: HashMap<String, String>,
@@ -85,9 +79,8 @@ struct Protos {
 
 impl Protos {
     fn read() -> Self {
-        let files = FileDescriptorSet::decode(daybeat_proto::DESCRIPTOR).expect("the build's own");
         let mut protos = Self::default();
-        for file in files.file.into_iter().filter(|file| file.package() == PACKAGE) {
+        for file in files() {
             for place in file.source_code_info.iter().flat_map(|info| &info.location) {
                 let (kind, at, member) = match place.path[..] {
                     [kind, at] => (kind, at as usize, None),
@@ -111,15 +104,7 @@ impl Protos {
                 };
                 let key =
                     member.map_or_else(|| name.to_owned(), |member| format!("{name}.{member}"));
-                let words: Vec<_> = place.leading_comments().split_whitespace().collect();
-                protos.comments.insert(key, words.join(" "));
-            }
-            for message in file.message_type {
-                for entry in &message.nested_type {
-                    let name = format!("{}.{}", message.name(), entry.name());
-                    protos.messages.insert(name, entry.clone());
-                }
-                protos.messages.insert(message.name().to_owned(), message);
+                protos.comments.insert(key, one_line(place.leading_comments()));
             }
             protos.enums.extend(file.enum_type.into_iter().map(|it| (it.name().to_owned(), it)));
         }
@@ -132,12 +117,12 @@ impl Protos {
 
     fn operation(&self, call: &Call, service: &str, method: &str, path: &str) -> Value {
         let (request, has_body) = (short(call.request), matches!(method, "POST" | "PUT"));
-        let fields = &self.messages[request].field;
+        let fields = &message_named(request).field;
         let in_path =
             |field: &FieldDescriptorProto| path.contains(&format!("{{{}}}", field.name()));
         let parameters = fields.iter().filter(|field| in_path(field) || !has_body).map(|field| {
             let place = if in_path(field) { "path" } else { "query" };
-            let (name, schema) = (field.name(), self.field(field));
+            let (name, schema) = (field.name(), schema_of(field));
             let parameter =
                 json!({"name": name, "in": place, "required": in_path(field), "schema": schema});
             described(parameter, self.comment(&format!("{request}.{name}")))
@@ -169,7 +154,7 @@ impl Protos {
                 {
                     let schema = match self.enums.get(name) {
                         Some(choices) => self.choices(choices),
-                        None => self.object(&self.messages[name]),
+                        None => self.object(message_named(name)),
                     };
                     schemas.insert(name.to_owned(), schema.clone());
                     self.define_all_in(&schema, schemas);
@@ -198,7 +183,7 @@ impl Protos {
         let mut rivals = BTreeMap::<_, Vec<_>>::new();
         for field in &message.field {
             let comment = self.comment(&format!("{}.{}", message.name(), field.name()));
-            let mut property = described(self.field(field), comment);
+            let mut property = described(schema_of(field), comment);
             if comment.starts_with("Output only") {
                 property["readOnly"] = true.into();
             }
@@ -211,16 +196,13 @@ impl Protos {
         let about = self.comment(message.name()).to_owned() + &rules.collect::<String>();
         described(schema, about.trim())
     }
+}
 
-    fn field(&self, field: &FieldDescriptorProto) -> Value {
-        let message = self.messages.get(short(field.type_name()));
-        match message.filter(|it| it.options.as_ref().is_some_and(|it| it.map_entry())) {
-            Some(entry) => json!({"type": "object", "additionalProperties": item(&entry.field[1])}),
-            None if field.label() == Label::Repeated => {
-                json!({"type": "array", "items": item(field)})
-            }
-            None => item(field),
-        }
+fn schema_of(field: &FieldDescriptorProto) -> Value {
+    match map_values(field) {
+        Some(values) => json!({"type": "object", "additionalProperties": item(values)}),
+        None if field.label() == Label::Repeated => json!({"type": "array", "items": item(field)}),
+        None => item(field),
     }
 }
 

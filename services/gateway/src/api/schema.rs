@@ -2,38 +2,22 @@
 //!
 //! No fault repeats a value that may be a secret.
 
-use std::{collections::HashMap, mem, sync::LazyLock};
+use std::{collections::HashMap, mem};
 
 use daybeat_calendar::closest;
+use daybeat_proto::same_word;
 use daybeat_runtime::input::excerpt;
-use prost::Message;
 use prost_types::{
-    DescriptorProto, FieldDescriptorProto, FileDescriptorSet,
+    DescriptorProto, FieldDescriptorProto,
     field_descriptor_proto::{Label, Type},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-const MAX_FAULTS: usize = 20;
+use super::descriptors::{map_values, message_named, message_of};
 
-/// The API's messages by their full names.
-static MESSAGES: LazyLock<HashMap<String, DescriptorProto>> = LazyLock::new(|| {
-    let files = FileDescriptorSet::decode(daybeat_proto::DESCRIPTOR).expect("the build's own");
-    let mut scopes: Vec<_> = (files.file.into_iter())
-        .filter(|file| file.package() == "daybeat.v1")
-        .map(|file| (file.package().to_owned(), file.message_type))
-        .collect();
-    let mut messages = HashMap::new();
-    while let Some((scope, inside)) = scopes.pop() {
-        for mut message in inside {
-            let name = format!("{scope}.{}", message.name());
-            scopes.push((name.clone(), mem::take(&mut message.nested_type)));
-            messages.insert(name, message);
-        }
-    }
-    messages
-});
+const MAX_FAULTS: usize = 20;
 
 #[derive(Debug)]
 pub struct Fault {
@@ -59,7 +43,7 @@ pub fn read<M: DeserializeOwned>(
     style: Style,
 ) -> Result<M, Vec<Fault>> {
     let mut check = Check { style, faults: Vec::new() };
-    check.message(&mut value, &MESSAGES[message], "");
+    check.message(&mut value, message_named(message), "");
     // What is left are the values that only their own parsers can judge: enums, times and ranges.
     while check.faults.len() < MAX_FAULTS {
         let error = match serde_path_to_error::deserialize(&value) {
@@ -76,12 +60,12 @@ pub fn read<M: DeserializeOwned>(
 }
 
 pub fn has_field(message: &str, name: &str) -> bool {
-    MESSAGES[message].field.iter().any(|field| field.name() == name)
+    message_named(message).field.iter().any(|field| field.name() == name)
 }
 
 /// A path or query parameter as the JSON that its field takes.
 pub fn from_parameter(message: &str, name: &str, text: &str) -> Value {
-    let field = MESSAGES[message].field.iter().find(|field| is_named(field, name));
+    let field = message_named(message).field.iter().find(|field| is_named(field, name));
     let truth = field.filter(|field| field.r#type() == Type::Bool).and_then(|_| truth(text));
     let value = truth.map_or_else(|| text.into(), Value::Bool);
     if field.is_some_and(|field| field.label() == Label::Repeated) {
@@ -89,14 +73,6 @@ pub fn from_parameter(message: &str, name: &str, text: &str) -> Value {
     } else {
         value
     }
-}
-
-/// Whether two keys differ only in letter case, hyphens, spaces and underscores.
-pub fn same_key(one: &str, other: &str) -> bool {
-    fn letters(key: &str) -> impl Iterator<Item = char> {
-        key.chars().filter(|letter| !"-_ ".contains(*letter)).flat_map(char::to_lowercase)
-    }
-    letters(one).eq(letters(other))
 }
 
 pub fn unknown_key<'a>(
@@ -141,8 +117,8 @@ impl Check<'_> {
             let dot = if path.is_empty() { "" } else { "." };
             let path = format!("{path}{dot}{}", excerpt(&key, 70));
             let mut fields = message.field.iter();
-            let Some(field) =
-                fields.find(|field| is_named(field, &key) || typed && same_key(field.name(), &key))
+            let Some(field) = fields
+                .find(|field| is_named(field, &key) || typed && same_word(field.name(), &key))
             else {
                 let kind = if typed { "key" } else { "field" };
                 self.fault(&path, unknown_key(kind, &key, names.clone()));
@@ -169,12 +145,10 @@ impl Check<'_> {
         if field.label() != Label::Repeated {
             return self.item(value, field, name, path);
         }
-        let is_map =
-            |entry: &&DescriptorProto| entry.options.as_ref().is_some_and(|it| it.map_entry());
-        match (message_of(field).filter(is_map), &mut *value) {
-            (Some(entry), Value::Object(items)) => items.retain(|key, item| {
+        match (map_values(field), &mut *value) {
+            (Some(values), Value::Object(items)) => items.retain(|key, item| {
                 let path = format!("{path}.{}", excerpt(key, 70));
-                !item.is_null() && self.item(item, &entry.field[1], name, &path)
+                !item.is_null() && self.item(item, values, name, &path)
             }),
             (Some(_), _) => {
                 self.fault(path, "must be names with their values, between { and }");
@@ -250,8 +224,9 @@ fn is_named(field: &FieldDescriptorProto, name: &str) -> bool {
     field.name() == name || field.json_name() == name
 }
 
-fn message_of(field: &FieldDescriptorProto) -> Option<&'static DescriptorProto> {
-    MESSAGES.get(field.type_name().strip_prefix('.')?)
+/// An enum's name as part of a sentence: `QUIET_HOURS` is "quiet hours".
+pub fn words(name: &str) -> String {
+    name.to_lowercase().replace('_', " ")
 }
 
 pub fn truth(text: &str) -> Option<bool> {

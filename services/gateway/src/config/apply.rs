@@ -4,7 +4,10 @@ use daybeat_proto::{
     records::v1::AppliedConfig,
     v1::{ById, Nothing, Person, Scope},
 };
-use daybeat_runtime::{Caller, Records, Result, Runtime, Table};
+use daybeat_runtime::{
+    Caller, Records, Result, Runtime, Table,
+    status::{found, unless_gone},
+};
 use futures::{StreamExt, future::BoxFuture, stream};
 use tonic::{Code, Status};
 
@@ -15,10 +18,7 @@ use super::{
     source::Source,
     survey::{self, Gone},
 };
-use crate::{
-    Services,
-    removal::{Removal, or_gone},
-};
+use crate::{Services, removal::Removal};
 
 const APPLIED: Table = Table::new("applied_config");
 const KEY: &str = "config";
@@ -81,12 +81,7 @@ impl Applier {
             let saved = heartbeat.put_fleet(Caller::Config.request(fleet)).await;
             settle(source, &["fleet".to_owned()], saved)?;
         }
-        self.applied
-            .update(KEY, |txn| {
-                txn.record = now;
-                Box::pin(async { Ok(()) })
-            })
-            .await?;
+        self.applied.edit(KEY, |txn| txn.record = now).await?;
 
         gone.feeds.make_room(&**presence).await?;
         let (last, first): (Vec<_>, Vec<_>) =
@@ -107,7 +102,7 @@ impl Applier {
     async fn put_tools(&self, source: &mut Source<'_>, plan: &Plan, gone: &Gone) -> Result<()> {
         let gate = &self.services.gate;
         for id in &gone.tools {
-            or_gone(gate.delete_tool(Caller::Config.request(ById { id: id.clone() })).await)?;
+            unless_gone(gate.delete_tool(Caller::Config.request(ById { id: id.clone() })).await)?;
         }
         let tools =
             each(&plan.tools, |tool| gate.put_tool(Caller::Config.request(tool.message.clone())));
@@ -117,7 +112,7 @@ impl Applier {
     async fn remove(&self, kind: Scope, ids: &[String]) -> Result<()> {
         let removed =
             each(ids, |id| Box::pin(self.removal.remove(Caller::Config, kind, id.clone())));
-        removed.await.into_iter().try_for_each(|(_, removed)| or_gone(removed))
+        removed.await.into_iter().try_for_each(|(_, removed)| unless_gone(removed).map(drop))
     }
 
     async fn put_people(&self, source: &mut Source<'_>, people: &[Entry<Person>]) -> Result<()> {
@@ -137,10 +132,7 @@ impl Applier {
         let mut held = Vec::new();
         for Entry { message: person, .. } in &waiting {
             let by_id = Caller::Config.request(ById { id: person.id.clone() });
-            let old = match presence.get_person(by_id).await {
-                Err(error) if error.code() == Code::NotFound => Vec::new(),
-                found => found?.into_inner().aliases,
-            };
+            let old = found(presence.get_person(by_id).await)?.unwrap_or_default().aliases;
             let mut aliases = person.aliases.clone();
             aliases.retain(|alias| old.iter().any(|own| own.eq_ignore_ascii_case(alias.trim())));
             let _ = put(Person { aliases, ..person.clone() }).await;

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use daybeat_proto::v1::{ById, Person, presence_tracker_server::PresenceTracker};
-use daybeat_runtime::{Caller, Result};
+use daybeat_runtime::{Caller, Result, status::unless_gone};
 use futures::TryStreamExt;
 
 use super::{apply::settle, read::Plan, source::Source};
-use crate::{Services, removal::or_gone};
+use crate::Services;
 
 /// What stands between the calendars and rotations that are there and those of a plan.
 pub struct FeedChanges {
@@ -54,10 +54,10 @@ impl FeedChanges {
     pub async fn make_room(&self, presence: &dyn PresenceTracker) -> Result<()> {
         let by_id = |id: &String| Caller::Config.request(ById { id: id.clone() });
         for id in &self.gone_calendars {
-            or_gone(presence.delete_calendar(by_id(id)).await)?;
+            unless_gone(presence.delete_calendar(by_id(id)).await)?;
         }
         for id in &self.gone_rotations {
-            or_gone(presence.delete_rotation(by_id(id)).await)?;
+            unless_gone(presence.delete_rotation(by_id(id)).await)?;
         }
         for id in &self.last_to_leave {
             let freed = async {
@@ -70,7 +70,7 @@ impl FeedChanges {
                     .put_person(Caller::Config.request(Person { aliases: Vec::new(), ..person }))
                     .await
             };
-            or_gone(freed.await)?;
+            unless_gone(freed.await)?;
         }
         Ok(())
     }

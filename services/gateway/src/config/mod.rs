@@ -16,7 +16,7 @@ use std::{
 use daybeat_proto::v1::ConfigReport;
 use daybeat_runtime::{Clock, Result, Runtime};
 
-pub use crate::api::schema::{same_key, truth, unknown_key};
+pub use crate::api::schema::{truth, unknown_key};
 use crate::{Services, removal::to_the_end};
 use apply::Applier;
 pub use read::{Entry, Plan, SECTIONS, plan, plan_of};

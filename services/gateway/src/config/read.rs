@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, path::Path};
 
-use daybeat_proto::v1::{Agent, Calendar, ConfigReport, Fleet, Person, Rotation, Team, Tool};
+use daybeat_proto::{
+    same_word,
+    v1::{Agent, Calendar, ConfigReport, Fleet, Person, Rotation, Team, Tool},
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml::de::DeValue;
@@ -11,7 +14,7 @@ use super::{
     paths::Folder,
     source::{Place, Source},
 };
-use crate::api::schema::{self, Style, same_key, unknown_key};
+use crate::api::schema::{self, Style, unknown_key};
 
 pub const SECTIONS: [&str; 7] =
     ["team", "people", "calendars", "rotations", "tools", "agents", "fleet"];
@@ -63,7 +66,7 @@ pub fn plan_of(source: &mut Source, sections: Map<String, Value>, file: &Path) -
     let mut plan = Plan::default();
     for (key, value) in sections {
         let place = vec![key.clone()];
-        match SECTIONS.into_iter().find(|section| same_key(section, &key)) {
+        match SECTIONS.into_iter().find(|section| same_word(section, &key)) {
             Some("team") if !plan.names_team => {
                 plan.names_team = true;
                 plan.team = reader.entry(place, value, "daybeat.v1.Team");

@@ -7,14 +7,13 @@ use std::{
     path::Path,
 };
 
+use daybeat_proto::same_word;
 use daybeat_runtime::{Result, input::excerpt};
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
 use tonic::Status;
-
-use crate::api::schema::same_key;
 
 const MAX_BYTES: u64 = 64 << 20;
 /// More would bury the first, and would not fit in a gRPC error.
@@ -141,7 +140,7 @@ fn child<'v, 'a>(value: &'v DeValue<'a>, step: &str) -> Option<(usize, &'v Spann
             items.get(step.parse::<usize>().ok()?).map(|item| (item.span().start, item))
         }
         DeValue::Table(table) => (table.get_key_value(step))
-            .or_else(|| table.iter().find(|(key, _)| same_key(key.get_ref(), step)))
+            .or_else(|| table.iter().find(|(key, _)| same_word(key.get_ref(), step)))
             .map(|(key, item)| (key.span().start, item)),
         _ => None,
     }

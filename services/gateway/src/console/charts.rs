@@ -29,23 +29,15 @@ pub async fn spans_of(v: &Visit, person: &str, from: i64) -> Vec<Span> {
 /// What closes the business window at `at`, in the order of the gate's rules.
 pub fn closed_by(spans: &[Span], at: Timestamp) -> Option<Rule> {
     let span = spans.iter().find(|span| (span.start..span.end).contains(&at.as_second()))?;
-    let rules = [
-        (span.blackout, Rule::Blackout),
-        (span.quiet, Rule::QuietHours),
-        (span.time_off, Rule::TimeOff),
-        (span.holiday, Rule::Holiday),
-        (span.day_off, Rule::DayOff),
-        (span.off_hours, Rule::OffHours),
-    ];
-    rules.into_iter().find_map(|(applies, rule)| applies.then_some(rule))
+    span.closing_rules().next()
 }
 
 fn shade(span: &Span) -> &'static str {
-    match span {
-        Span { quiet: true, .. } => "quiet",
-        _ if span.time_off || span.holiday || span.blackout => "leave",
-        _ if span.day_off || span.off_hours => "awake",
-        _ => "open",
+    match span.closing_rules().next() {
+        _ if span.quiet => "quiet",
+        Some(Rule::DayOff | Rule::OffHours) => "awake",
+        Some(_) => "leave",
+        None => "open",
     }
 }
 

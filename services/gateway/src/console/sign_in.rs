@@ -16,7 +16,7 @@ use super::{
     visit::{SESSION_COOKIE, Visit},
     words,
 };
-use crate::passes::SESSION_SECONDS;
+use crate::policy::passbook::SESSION_SECONDS;
 
 fn door(v: &Visit, title: &str, content: Markup) -> Response {
     let body = html! {

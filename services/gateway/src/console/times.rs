@@ -16,7 +16,7 @@ pub struct Times {
 
 impl Times {
     pub fn new(now: Timestamp, zone: &str, language: Language) -> Self {
-        Self { now, zone: Zone::parse(zone).unwrap_or_else(|_| Zone::utc()), language }
+        Self { now, zone: Zone::or_utc(zone), language }
     }
 
     pub fn local(&self, at: Timestamp) -> DateTime {

@@ -2,32 +2,26 @@
 
 use daybeat_anchor::Language;
 use daybeat_proto::v1::{
-    Activity, Approval, Delivery, Person, PersonPage, Rule, State, Submission, channel::Kind,
+    Activity, Approval, Delivery, Person, PersonPage, Submission, channel::Kind,
 };
-use daybeat_runtime::{Caller, Result, access::DAYBEAT, input::MAX_TEXT};
+use daybeat_runtime::{Caller, Result, access::DAYBEAT, input::MAX_TEXT, status::is_passing};
 use jiff::{SignedDuration, Timestamp};
 use tonic::Status;
 
 use super::{
     Inbound,
-    commands::{self, Command},
-    deeds::{Deed, language_of, own, refusal},
+    deeds::{language_of, own, refusal},
     events::{Act, Connection, Event},
-    is_passing,
+};
+use crate::policy::{
+    commands::{self, Command},
+    meaning::{Deed, Meaning, Question, questions, task_meant, topic_meant, was_told},
 };
 
 /// A service's clock may differ from ours by this, so a younger event counts as now.
 const SKEW: SignedDuration = SignedDuration::from_mins(1);
 /// A command that names nothing is about one of this many deliveries.
 const RECENT: u32 = 20;
-
-enum Meaning {
-    Deed(Deed),
-    /// It could mean several things; this says how to name one.
-    Unclear(String),
-    /// There is nothing for it to act on, so it was meant for the agent.
-    Talk,
-}
 
 impl Connection<'_> {
     pub fn alias(&self, name: &str) -> String {
@@ -170,7 +164,8 @@ impl Inbound {
                 }
             }
             Command::Decide { approve, task, .. } => {
-                self.task_meant(person, approve, task, at).await?
+                let asked = questions(self.recent(person, at).await?, task);
+                task_meant(&self.still_open(person, asked).await?, approve, language_of(person))
             }
         })
     }
@@ -180,81 +175,22 @@ impl Inbound {
         let page = PersonPage { id: person.id.clone(), page_size: RECENT, ..PersonPage::default() };
         let mut deliveries =
             self.services.gate.get_inbox(own(person, page)).await?.into_inner().deliveries;
-        deliveries.retain(|delivery| {
-            let is_answer = delivery.rule() == Rule::Reply
-                && delivery.messages.iter().all(|it| it.agent == DAYBEAT && it.approval.is_none());
-            delivery.state() == State::Delivered
-                && delivery.finished_at.is_some_and(|arrived| arrived.get() <= at)
-                && delivery.rule() != Rule::Muted
-                && !is_answer
-        });
+        deliveries.retain(|delivery| was_told(delivery, at));
         Ok(deliveries)
     }
 
-    /// A bare "approve" is consent only to the one question that the person has just been asked.
-    async fn task_meant(
-        &self,
-        person: &Person,
-        approve: bool,
-        number: Option<u32>,
-        at: Timestamp,
-    ) -> Result<Meaning> {
-        let mut open: Vec<(Approval, _, bool)> = Vec::new();
-        for (place, delivery) in self.recent(person, at).await?.into_iter().enumerate() {
-            let is_plain = place == 0 && delivery.messages.len() == delivery.total as usize;
-            for message in delivery.messages {
-                if let Some(approval) = message.approval
-                    && number.is_none_or(|number| number == approval.task)
-                    && open.iter().all(|(known, ..)| *known != approval)
-                    && self.awaiting(person, &approval, message.created_at).await?.is_some()
-                {
-                    open.push((approval, message.created_at, is_plain || number.is_some()));
-                }
+    /// The questions that still await an answer, each as it was last asked.
+    async fn still_open(&self, person: &Person, asked: Vec<Question>) -> Result<Vec<Question>> {
+        let mut open: Vec<Question> = Vec::new();
+        for question in asked {
+            if open.iter().all(|known| known.approval != question.approval)
+                && self.awaiting(person, &question.approval, question.asked_at).await?.is_some()
+            {
+                open.push(question);
             }
         }
-        let language = language_of(person);
-        let verb = if approve {
-            language.pick("approve", "批准")
-        } else {
-            language.pick("reject", "拒绝")
-        };
-        Ok(match &open[..] {
-            [] => Meaning::Talk,
-            [(approval, asked_at, true)] => Meaning::Deed(Deed::Decide {
-                approve,
-                approval: approval.clone(),
-                asked_at: *asked_at,
-            }),
-            _ => which(
-                open.iter().map(|(it, ..)| format!("{verb} {} {}", it.agent, it.task)),
-                language,
-            ),
-        })
+        Ok(open)
     }
-}
-
-fn topic_meant(recent: &[Delivery], named: String, language: Language) -> Meaning {
-    let looked_at = recent.iter().take(if named.is_empty() { 1 } else { recent.len() });
-    let mut topics: Vec<_> = looked_at.flat_map(|it| &it.messages).map(|it| &it.topic).collect();
-    topics.retain(|topic| {
-        !topic.is_empty() && (named.is_empty() || topic.eq_ignore_ascii_case(&named))
-    });
-    topics.sort();
-    topics.dedup();
-    match topics[..] {
-        [topic] => Meaning::Deed(Deed::Stop(topic.clone())),
-        _ if !named.is_empty() => Meaning::Deed(Deed::Stop(named)),
-        [] => Meaning::Talk,
-        _ => {
-            let verb = language.pick("stop topic", "停止话题");
-            which(topics.iter().map(|topic| format!("{verb} {topic}")), language)
-        }
-    }
-}
-
-fn which(commands: impl Iterator<Item = String>, language: Language) -> Meaning {
-    let question = language.pick("Which one? Write:", "哪一个？请回复：").to_owned();
-    Meaning::Unclear([question].into_iter().chain(commands).collect::<Vec<_>>().join("\n"))
 }
 
 /// A refusal is told to the person; a passing error is left for the service to send again.

@@ -9,28 +9,16 @@ use daybeat_proto::{
         SnoozeRequest, Task, TaskId, TaskState, TopicRequest,
     },
 };
-use daybeat_runtime::{Caller, Result, input::excerpt};
+use daybeat_runtime::{Caller, Result, input::excerpt, status::is_passing};
 use jiff::SignedDuration;
 use tonic::{Code, Status};
 
-use super::{Inbound, is_passing};
+use super::Inbound;
+use crate::policy::meaning::Deed;
 
 pub const USUAL_SNOOZE: SignedDuration = SignedDuration::from_hours(2);
 /// Replicas' clocks differ by less than this.
 const SKEW: SignedDuration = SignedDuration::from_secs(10);
-
-pub enum Deed {
-    /// A delivery, or if it is empty the latest ones.
-    Seen(String),
-    /// For how long. With none named, a longer snooze that is already on stays.
-    Snooze(Option<SignedDuration>),
-    Stop(String),
-    Decide {
-        approve: bool,
-        approval: Approval,
-        asked_at: Option<Timestamp>,
-    },
-}
 
 pub fn language_of(person: &Person) -> Language {
     Language::of(&person.language)
@@ -172,7 +160,7 @@ impl Inbound {
         let Some(until) = set.into_inner().snoozed_until else {
             return Ok(language.pick("Do-not-disturb is off.", "免打扰已关闭。").to_owned());
         };
-        let zone = Zone::parse(&queue.time_zone).unwrap_or_else(|_| Zone::utc());
+        let zone = Zone::or_utc(&queue.time_zone);
         let until = local_time(until.get(), zone.tz(), language);
         Ok(language.pick(
             format!("Snoozed until {until}. Critical messages and replies still come."),

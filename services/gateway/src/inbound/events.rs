@@ -17,13 +17,14 @@ use daybeat_runtime::{
     Clock, Result, Table, Timer, id,
     input::{MAX_REQUEST, excerpt},
     secret,
+    status::is_passing,
 };
 use http::HeaderMap;
 use jiff::SignedDuration;
 use serde_json::Value;
 use tonic::Status;
 
-use super::{Inbound, feishu, is_passing, slack, telegram};
+use super::{Inbound, feishu, slack, telegram};
 use crate::port::Refusal;
 
 pub const RECEIPTS: Table = Table::new("chat_receipts");

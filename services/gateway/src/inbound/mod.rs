@@ -2,7 +2,6 @@
 //!
 //! No token comes with any of it. A link is signed by the gate, and an event by its service.
 
-mod commands;
 mod conversation;
 mod deeds;
 mod events;
@@ -22,8 +21,7 @@ use daybeat_proto::{
     records::v1::{BotReader, ChatReceipt},
     v1::{ById, Nothing, Person, Team},
 };
-use daybeat_runtime::{Caller, Records, Result, Runtime};
-use tonic::Code;
+use daybeat_runtime::{Caller, Records, Result, Runtime, status::found};
 
 use crate::Services;
 
@@ -59,22 +57,6 @@ impl Inbound {
     /// By id or alias.
     async fn person(&self, name: &str) -> Result<Option<Person>> {
         let request = Caller::Service.request(ById { id: name.to_owned() });
-        match self.services.presence.get_person(request).await {
-            Ok(person) => Ok(Some(person.into_inner())),
-            Err(error) if error.code() == Code::NotFound => Ok(None),
-            Err(error) => Err(error),
-        }
+        found(self.services.presence.get_person(request).await)
     }
-}
-
-/// Whether the same call may succeed later.
-fn is_passing(error: &tonic::Status) -> bool {
-    matches!(
-        error.code(),
-        Code::Unavailable
-            | Code::DeadlineExceeded
-            | Code::Cancelled
-            | Code::Internal
-            | Code::Unknown
-    )
 }

@@ -9,14 +9,14 @@ use axum::{
 use daybeat_anchor::Language;
 use daybeat_calendar::format_duration;
 use daybeat_proto::v1::{Link, Person, Press};
-use daybeat_runtime::html::escape;
+use daybeat_runtime::status::is_passing;
 use http::{StatusCode, header};
+use maud::{DOCTYPE, PreEscaped, html};
 use tonic::{Code, Status};
 
 use super::{
     Inbound,
     deeds::{USUAL_SNOOZE, language_of, refusal},
-    is_passing,
 };
 
 const STYLE: &str = ":root{color-scheme:light dark}\
@@ -83,18 +83,19 @@ fn refuse(error: &Status, language: Option<Language>) -> Response {
 
 /// Each button is a label and a token. Its address is relative, so a proxy may add a prefix.
 fn page(status: StatusCode, language: Language, text: &str, buttons: &[(&str, &str)]) -> Response {
-    let form = |(label, token): &(&str, &str)| {
-        let (label, token) = (escape(label), escape(token));
-        format!("<form method=\"post\" action=\"{token}\"><button>{label}</button></form>")
+    let body = html! {
+        (DOCTYPE)
+        html lang=(language.pick("en", "zh")) {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width,initial-scale=1";
+            title { "Daybeat" }
+            style { (PreEscaped(STYLE)) }
+            p { (text) }
+            @for (label, token) in buttons {
+                form method="post" action=(token) { button { (label) } }
+            }
+        }
     };
-    let body = format!(
-        "<!doctype html><html lang=\"{}\"><meta charset=\"utf-8\">\
-         <meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\
-         <title>Daybeat</title><style>{STYLE}</style><p>{}</p>{}</html>",
-        language.pick("en", "zh"),
-        escape(text),
-        buttons.iter().map(form).collect::<String>(),
-    );
     let policy =
         "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'";
     let headers = [
@@ -103,5 +104,5 @@ fn page(status: StatusCode, language: Language, text: &str, buttons: &[(&str, &s
         (header::REFERRER_POLICY, "no-referrer"),
         (header::HeaderName::from_static("x-robots-tag"), "noindex"),
     ];
-    (status, headers, Html(body)).into_response()
+    (status, headers, Html(body.into_string())).into_response()
 }

@@ -3,14 +3,14 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use daybeat_proto::v1::{Channel, Telegram, channel::Kind};
-use daybeat_runtime::{Clock, Result, Table, id};
+use daybeat_runtime::{Clock, Result, Table, id, status::is_passing};
 use http::StatusCode;
 use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
-use super::{Inbound, events::Connection, is_passing, telegram};
+use super::{Inbound, events::Connection, telegram};
 
 pub const READERS: Table = Table::new("bot_readers");
 /// How soon a change to the team's connections, or a lease that has run out, is noticed.

@@ -1,7 +1,7 @@
 //! A tool's arguments: their schema, and reading them as a request of the API.
 
 use daybeat_calendar::{Zone, parse_local_time};
-use daybeat_proto::v1::Anchoring;
+use daybeat_proto::{same_word, v1::Anchoring};
 use daybeat_runtime::{
     Result,
     input::{excerpt, invalid},
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tonic::Status;
 
-use crate::api::schema::{self, Style, same_key, unknown_key};
+use crate::api::schema::{self, Style, unknown_key};
 
 pub enum Shape {
     Text,
@@ -68,7 +68,7 @@ impl Arguments {
                 Shape::Object => (value.is_object(), "an object".to_owned()),
                 Shape::OneOf(choices) => {
                     let typed = value.as_str().unwrap_or_default();
-                    let choice = choices.iter().find(|choice| same_key(choice, typed));
+                    let choice = choices.iter().find(|choice| same_word(choice, typed));
                     *value = choice.copied().into();
                     (choice.is_some(), format!("one of {}", choices.join(", ")))
                 }

@@ -14,6 +14,7 @@ use daybeat_proto::v1::{AnchorRequest, Anchoring};
 use daybeat_runtime::{
     Caller, Result,
     input::{MAX_REQUEST, excerpt},
+    status::is_passing,
 };
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -94,11 +95,7 @@ impl Toolbox {
 fn advise(refusal: &Status) -> String {
     let advice = match refusal.code() {
         Code::InvalidArgument | Code::NotFound => "Nothing was done. Correct the arguments.",
-        Code::Unavailable
-        | Code::DeadlineExceeded
-        | Code::Cancelled
-        | Code::Internal
-        | Code::Unknown => {
+        _ if is_passing(refusal) => {
             "Daybeat did not answer, so this may or may not have taken effect. Look before you repeat it."
         }
         _ => "Nothing was done. The same call would be refused again.",

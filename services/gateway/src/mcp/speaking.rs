@@ -21,7 +21,7 @@ const LISTED: u32 = 20;
 /// When a held message expires, if nothing is due to free it before then.
 fn expires_first(message: &Message) -> Option<String> {
     let expiry = message.expires_at.filter(|_| message.state() == State::Held)?.get();
-    let zone = Zone::parse(&message.time_zone).unwrap_or_else(|_| Zone::utc());
+    let zone = Zone::or_utc(&message.time_zone);
     message.deliver_at.is_none_or(|at| at.get() >= expiry).then(|| {
         format!(
             "But it expires at {}, and is dropped then unless something frees it sooner.",

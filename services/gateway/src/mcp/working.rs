@@ -2,17 +2,17 @@
 
 use daybeat_anchor::{Language, local_time};
 use daybeat_calendar::{Zone, format_duration};
-use daybeat_proto::v1::{Agent, ById, Job, Task, TaskState};
+use daybeat_proto::{
+    marks::ON_TIME_ADVICE,
+    v1::{Agent, ById, Job, Task, TaskState},
+};
 use daybeat_runtime::{Result, input::invalid};
 
 use super::{Toolbox, arguments::Arguments};
+use crate::words;
 
 const RECALLED: u32 = 20;
 const NO_TARGET: &str = "Daybeat has no way to wake you until an admin gives you a target";
-
-fn words(enum_name: &str) -> String {
-    enum_name.to_lowercase().replace('_', " ")
-}
 
 fn job_line(job: &Job, zone: &Zone) -> String {
     let schedule = match job.every {
@@ -56,8 +56,7 @@ impl Toolbox {
     pub async fn schedule_job(&self, mut arguments: Arguments) -> Result<String> {
         let heartbeat = &self.services.heartbeat;
         let agent = self.own_agent().await?;
-        let zone = agent.status.and_then(|status| Zone::parse(&status.time_zone).ok());
-        let zone = zone.unwrap_or_else(Zone::utc);
+        let zone = Zone::or_utc(&agent.status.unwrap_or_default().time_zone);
         arguments.set("agent", &*self.agent);
         match &*arguments.take("action") {
             "list" => {
@@ -72,7 +71,7 @@ impl Toolbox {
                 let job =
                     heartbeat.put_job(self.request(arguments.read("Job")?)).await?.into_inner();
                 // That advice is for people: a job that is on time goes round the gate.
-                let warning = job.warning.split("; set on_time").next().unwrap_or_default();
+                let warning = job.warning.trim_end_matches(ON_TIME_ADVICE);
                 let note = match warning {
                     _ if agent.target.is_none() => format!(" {NO_TARGET}, so it will not run."),
                     "" => String::new(),

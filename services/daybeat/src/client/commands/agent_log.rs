@@ -16,6 +16,7 @@ use crate::client::{
     output::{BAD, Clock, FAINT, GOOD, Out, PLAIN, STRONG, WAITING, counted, if_so, joined, words},
     pages::{self, Limit, Paged},
 };
+use crate::turns::is_over;
 
 const POLL: Duration = Duration::from_millis(25);
 
@@ -92,11 +93,7 @@ impl Action for Wake {
 
 /// Keeps `turn` up to date until it has ended and the gate has judged what it said.
 async fn follow(api: &Api, agent: &str, turn: &mut Turn) -> Result<()> {
-    let is_open = |turn: &Turn| match turn.outcome() {
-        TurnOutcome::Spoke => turn.message.is_empty() && turn.message_explanation.is_empty(),
-        outcome => outcome == TurnOutcome::Pending,
-    };
-    while is_open(turn) {
+    while !is_over(turn) {
         tokio::time::sleep(POLL).await;
         let latest = turns(api, agent, 10).await?.turns;
         if let Some(entry) = latest.into_iter().find(|entry| entry.id == turn.id) {

@@ -6,15 +6,17 @@ use daybeat_calendar::format_duration;
 use daybeat_proto::v1::{
     self, Agent, AgentStatus, ChecklistItem, Nothing, Observation, Preset, Target, target::Kind,
 };
+use daybeat_runtime::status::found;
 
 use super::{
     agent_log::{Log, Wake},
     agent_settings::Settings,
     jobs::{self, Jobs},
+    warnings,
 };
 use crate::client::{
     Action,
-    api::{Api, NO_AGENTS, by_id, exists},
+    api::{Api, NO_AGENTS, by_id},
     edit, input,
     output::{
         BAD, Clock, FAINT, Out, PLAIN, STRONG, Table, counted, if_so, joined, or, sentence, words,
@@ -112,7 +114,7 @@ impl Action for Agents {
             }
             Command::Add { agent: id, mut settings } => {
                 ensure!(
-                    !exists(api.heartbeat().get_agent(by_id(&id)).await)?,
+                    found(api.heartbeat().get_agent(by_id(&id)).await)?.is_none(),
                     "{id} is already there; change it with `daybeat agent set {id}`"
                 );
                 let owner = api.person(settings.owner.take()).await.context("--owner")?;
@@ -246,23 +248,6 @@ pub fn activity(status: &AgentStatus, api: &Api, out: &mut Out) {
     out.field("spent today", joined([calls, spent(usage.tokens, budget.tokens, "token")]));
 }
 
-pub fn warnings(agent: &Agent) -> Vec<String> {
-    let (id, status) = (&agent.id, status_of(agent));
-    let mut warnings = Vec::new();
-    if status.failures > 0 {
-        let turns = counted(status.failures, "turn");
-        let error = &status.last_error;
-        warnings.push(format!(
-            "{id} has failed {turns} in a row: {error}; see `daybeat agent log {id}`"
-        ));
-    }
-    if status.awaiting_approval > 0 {
-        let tasks = counted(status.awaiting_approval, "task");
-        warnings.push(format!("{id} has {tasks} awaiting approval; see `daybeat task list {id}`"));
-    }
-    warnings
-}
-
 fn describe(agent: &Agent, api: &Api, out: &mut Out) {
     let status = status_of(agent);
     let preset = match agent.preset() {
@@ -306,7 +291,7 @@ fn describe(agent: &Agent, api: &Api, out: &mut Out) {
         edit::stated("cheap_model", &agent.cheap_model),
     ];
     out.fields("settings", settings.concat());
-    warnings(agent).iter().for_each(|warning| out.warn(warning));
+    warnings::of_agent(agent).for_each(|warning| out.warn(warning));
 }
 
 fn target(agent: &Agent) -> String {

@@ -1,22 +1,22 @@
 //! `doctor`: what is wrong with a set-up. It wakes no agent and notifies nobody.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, ensure};
 use clap::Args;
-use daybeat_proto::v1::{Agent, AgentRuntime, Delivery, Nothing, Page, Person, Scope, State, Tier};
+use daybeat_proto::v1::{Agent, AgentRuntime, Delivery, Nothing, Page, Person, Scope, State};
+use daybeat_runtime::INBOX;
 use jiff::{civil::date, tz::TimeZone};
 use serde::Serialize;
 
 use super::{
     messages::page_of,
-    status::{each, few},
+    warnings::{self, is_unconnected},
 };
 use crate::client::{
     Action,
     api::{Api, NO_AGENTS, NO_PEOPLE, by_id, explain},
     connect::health,
-    output::{BAD, GOOD, Out, WAITING, counted},
+    output::{BAD, GOOD, Out, WAITING, counted, few},
+    pages::each,
 };
 
 const LATEST: Page = Page { page_size: 10, page_token: String::new() };
@@ -113,7 +113,7 @@ impl Report {
         out.hint("Channels are judged by their latest deliveries; `daybeat channel test` tries them now.");
     }
 
-    /// Names those among `people` of whom something holds.
+    /// Warns of those among `people` of whom something holds.
     fn name(
         &mut self,
         people: &[Person],
@@ -121,9 +121,8 @@ impl Report {
         check: &'static str,
         text: &str,
     ) {
-        let ids: Vec<_> = people.iter().filter(|it| holds(it)).map(|it| it.id.as_str()).collect();
-        if !ids.is_empty() {
-            self.add(Level::Warning, check, format!("{}: {text}", few(&ids)));
+        if let Some(ids) = warnings::named(people, holds) {
+            self.add(Level::Warning, check, format!("{ids}: {text}"));
         }
     }
 
@@ -133,12 +132,6 @@ impl Report {
         if people.is_empty() {
             self.add(Level::Warning, "people", NO_PEOPLE);
         }
-        let is_unconnected = |person: &Person| {
-            person
-                .presence
-                .as_ref()
-                .is_some_and(|it| !it.connected && it.tier() != Tier::Unspecified)
-        };
         let advice = "presence is not connected, since no activity has ever been reported; write to \
                       a connected agent or chat, or turn track_presence off";
         self.name(&people, is_unconnected, "presence", advice);
@@ -146,19 +139,9 @@ impl Report {
                       `daybeat connect`";
         self.name(&people, |person| person.channels.is_empty(), "channels", advice);
 
-        let mut shared: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for presence in people.iter().flat_map(|person| &person.presence) {
-            for warning in &presence.warnings {
-                shared.entry(warning).or_default().push(&presence.person);
-            }
-        }
-        for (warning, ids) in &shared {
-            self.add(Level::Warning, "calendars", format!("{}: {warning}", few(ids)));
-        }
-        for warning in api.presence().get_team(Nothing {}).await?.into_inner().warnings {
-            if !shared.contains_key(warning.as_str()) {
-                self.add(Level::Warning, "calendars", warning);
-            }
+        let team = api.presence().get_team(Nothing {}).await?.into_inner();
+        for warning in warnings::of_calendars(&people, &team.warnings) {
+            self.add(Level::Warning, "calendars", warning);
         }
 
         let reachable = people.iter().filter(|person| !person.channels.is_empty());
@@ -224,10 +207,7 @@ impl Report {
                 "targets",
                 format!("{id}: {text}; see `daybeat agent show {id}`"),
             );
-        } else if status.failures > 0 {
-            let (turns, error) = (counted(status.failures, "turn"), &status.last_error);
-            let text =
-                format!("{id}: {turns} in a row failed: {error}; see `daybeat agent log {id}`");
+        } else if let Some(text) = warnings::of_failures(agent) {
             self.add(Level::Fault, "targets", text);
         }
         if agent.target.is_none() && !(agent.jobs.is_empty() && agent.checklist.is_empty()) {
@@ -246,7 +226,7 @@ impl Report {
 fn channel_trouble(deliveries: &[Delivery]) -> Option<(Level, String)> {
     let has_failed = |delivery: &&Delivery| delivery.failed_attempts > 0;
     let stuck = deliveries.iter().filter(has_failed).find(|it| it.state() == State::Sending);
-    let latest = || deliveries.iter().find(|it| has_failed(it) || it.channel != "inbox");
+    let latest = || deliveries.iter().find(|it| has_failed(it) || it.channel != INBOX);
     let delivery = stuck.or_else(latest).filter(has_failed)?;
     let failures = counted(delivery.failed_attempts, "failed attempt");
     let Delivery { channel, last_error, .. } = delivery;

@@ -7,7 +7,7 @@ use daybeat_proto::{
     v1::{Feed, RefreshFeedRequest, Rotation, RotationOverride},
 };
 
-use super::calendars::{Refresh, Source, describe_feed, require_fresh};
+use super::feed::{Refresh, Source, describe_feed, require_fresh};
 use crate::client::{
     Action,
     api::{Api, by_id},

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use daybeat_proto::v1::{Nothing, Period, Person, Presence, ProfileChange, Team, Tier};
+use daybeat_runtime::status::found;
 
 use super::{
     import::Import,
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::client::{
     Action,
-    api::{Api, NO_PEOPLE, by_id, exists},
+    api::{Api, NO_PEOPLE, by_id},
     edit,
     output::{Clock, Out, PLAIN, STRONG, Table, if_so, joined, or, sentence, words},
     pages::{Limit, Paged},
@@ -88,7 +89,7 @@ impl Action for People {
             }
             Command::Add { person: id, profile } => {
                 ensure!(
-                    !exists(api.presence().get_person(by_id(&id)).await)?,
+                    found(api.presence().get_person(by_id(&id)).await)?.is_none(),
                     "{id} is already there; change them with `daybeat people set {id}`"
                 );
                 let mut person = Person { id, ..Person::default() };

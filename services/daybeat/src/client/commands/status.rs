@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use clap::Args;
 use daybeat_proto::v1::{Agents, Fleet, Nothing, People, Queue, Scope, Sender, Server, Tier};
-use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use super::{
@@ -13,15 +12,14 @@ use super::{
     messages::page_of,
     people::{tier, window},
     preferences::ONE,
+    warnings::{self, is_unconnected},
 };
 use crate::client::{
     Action,
     api::{Api, NO_PEOPLE, by_id, explain},
-    output::{Clock, FAINT, GOOD, Out, PLAIN, STRONG, Table, counted, if_so, joined, sentence},
-    pages::{Limit, Paged},
+    output::{Clock, FAINT, GOOD, Out, PLAIN, STRONG, Table, if_so, joined, sentence},
+    pages::{Limit, Paged, each},
 };
-
-const CALLS_AT_ONCE: usize = 32;
 
 #[derive(Args)]
 pub struct Status {
@@ -142,28 +140,11 @@ impl<'a> Glance<'a> {
     }
 
     fn warnings(&self, api: &Api) -> Vec<String> {
-        let (mut warnings, mut unconnected) = (Vec::new(), Vec::new());
-        // Everyone in a region shares its warning about holidays.
-        let mut shared: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for presence in self.people.iter().flat_map(|all| &all.people).flat_map(|one| &one.presence)
-        {
-            for warning in &presence.warnings {
-                shared.entry(warning).or_default().push(&presence.person);
-            }
-            if !presence.connected && presence.tier() != Tier::Unspecified {
-                unconnected.push(presence.person.as_str());
-            }
-        }
-        warnings.extend(shared.iter().map(|(warning, ids)| format!("{}: {warning}", few(ids))));
-        warnings.extend(
-            self.feed_warnings.iter().filter(|it| !shared.contains_key(it.as_str())).cloned(),
-        );
-        if !unconnected.is_empty() {
-            warnings.push(format!(
-                "no activity has been reported for {}; report it with `daybeat active`",
-                few(&unconnected)
-            ));
-        }
+        let people = self.people.as_ref().map_or(&[][..], |all| &all.people);
+        let mut warnings = warnings::of_calendars(people, &self.feed_warnings);
+        warnings.extend(warnings::named(people, is_unconnected).map(|ids| {
+            format!("no activity has been reported for {ids}; report it with `daybeat active`")
+        }));
         for (person, queue) in &self.queues {
             if let Some(until) = queue.preferences.as_ref().and_then(|all| all.snoozed_until) {
                 let until = api.clock(&queue.time_zone).at(Some(until));
@@ -173,7 +154,8 @@ impl<'a> Glance<'a> {
         if self.fleet.as_ref().is_some_and(Fleet::paused) {
             warnings.push("all agents are paused; `daybeat agent resume --all` ends that".into());
         }
-        warnings.extend(self.agents.iter().flat_map(|all| &all.agents).flat_map(agents::warnings));
+        warnings
+            .extend(self.agents.iter().flat_map(|all| &all.agents).flat_map(warnings::of_agent));
         let loud = self.standings.values().filter(|sender| sender.over_escalating);
         warnings
             .extend(loud.map(|sender| format!("{} sends too many critical messages", sender.id)));
@@ -183,31 +165,4 @@ impl<'a> Glance<'a> {
 
 fn kept<T>(reply: Result<T>, part: &str, errors: &mut Vec<String>) -> Option<T> {
     reply.map_err(|error| errors.push(format!("cannot show {part}: {}", explain(&error)))).ok()
-}
-
-pub async fn each<'a, T>(
-    ids: impl Iterator<Item = &'a String>,
-    fetch: impl AsyncFn(&str) -> Result<T, tonic::Status>,
-) -> Result<BTreeMap<String, T>> {
-    let calls = stream::iter(ids).map(async |id| (id, fetch(id).await));
-    let mut replies = std::pin::pin!(calls.buffer_unordered(CALLS_AT_ONCE));
-    let mut found = BTreeMap::new();
-    while let Some((id, reply)) = replies.next().await {
-        match reply {
-            Ok(reply) => drop(found.insert(id.clone(), reply)),
-            // Removed since it was listed.
-            Err(status) if status.code() == tonic::Code::NotFound => {}
-            Err(status) => return Err(status.into()),
-        }
-    }
-    Ok(found)
-}
-
-pub fn few(ids: &[&str]) -> String {
-    match ids.split_at_checked(3) {
-        Some((first, rest @ [_, ..])) => {
-            format!("{} and {}", first.join(", "), counted(rest.len() as u64, "other"))
-        }
-        _ => ids.join(", "),
-    }
 }

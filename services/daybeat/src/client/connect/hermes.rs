@@ -6,8 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use daybeat_gateway::new_secret;
+use daybeat_gateway::{config::truth, new_secret};
 use daybeat_proto::v1::{self, AgentRuntime, OpenAi, channel::Kind};
+use daybeat_runtime::input::one_line;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -40,7 +41,7 @@ fn setting(key: &str) -> Result<Value> {
     // Hermes only warns, and its next `config set` would write the file anew from nothing.
     if let Some((_, why)) = String::from_utf8_lossy(&output.stderr).split_once("Failed to parse ") {
         let why = why.split(". Falling back").next().unwrap_or_default();
-        let why = why.split_whitespace().collect::<Vec<_>>().join(" ");
+        let why = one_line(&why);
         bail!("Hermes cannot parse {why}; mend that first, since a change would empty the file");
     }
     if !output.status.success() {
@@ -82,7 +83,7 @@ impl Hermes {
         let listens = [dotenv.get("WEBHOOK_ENABLED"), configured("/webhook/enabled")]
             .iter()
             .flatten()
-            .any(|it| matches!(&*it.to_lowercase(), "true" | "1" | "yes" | "on"));
+            .any(|it| truth(it) == Some(true));
 
         let path = home.join(ROUTES_FILE);
         let routes: Map<String, Value> = serde_json::from_str(or(step::read(&path)?.trim(), "{}"))

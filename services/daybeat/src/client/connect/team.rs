@@ -7,8 +7,7 @@ use daybeat_proto::{
     Duration,
     v1::{Agent, Channel, Person, Rhythm, Target, target},
 };
-use daybeat_runtime::{access::EVERYONE, input::check_id};
-use tonic::{Code, Response, Status};
+use daybeat_runtime::{access::EVERYONE, input::check_id, status};
 
 use super::{
     Connect, Found,
@@ -37,20 +36,13 @@ pub struct Team {
     config: Option<ConfigFile>,
 }
 
-fn if_any<T>(reply: Result<Response<T>, Status>) -> Result<Option<T>, Status> {
-    match reply {
-        Err(status) if status.code() == Code::NotFound => Ok(None),
-        reply => Ok(Some(reply?.into_inner())),
-    }
-}
-
 impl Team {
     pub async fn plan(api: &Api, asked: &Connect, found: &Found, old: &Settings) -> Result<Self> {
         let (mut person, is_new_person) = person(api, asked).await?;
         let usual = found.name.to_lowercase();
         let id = asked.agent.as_deref().unwrap_or(or(&old.agent, &usual));
         check_id("--agent", id)?;
-        let stored = if_any(api.heartbeat().get_agent(by_id(id)).await)?;
+        let stored = status::found(api.heartbeat().get_agent(by_id(id)).await)?;
         let is_new_agent = stored.is_none();
         let mut agent = stored.unwrap_or_else(|| Agent {
             id: id.to_owned(),
@@ -163,7 +155,7 @@ async fn person(api: &Api, asked: &Connect) -> Result<(Person, bool)> {
         }
         named => api.person(named.clone()).await?,
     };
-    if let Some(person) = if_any(api.presence().get_person(by_id(&id)).await)? {
+    if let Some(person) = status::found(api.presence().get_person(by_id(&id)).await)? {
         ensure!(
             asked.time_zone.as_ref().is_none_or(|zone| zone.name() == person.time_zone),
             "{id} exists, and --time-zone is for a new person; use `daybeat people set`"

@@ -16,6 +16,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 pub use self::{clock::Clock, table::Table};
+pub use daybeat_gateway::words;
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -133,9 +134,14 @@ impl Out {
     }
 }
 
-/// An enum's name as part of a sentence: `QUIET_HOURS` is "quiet hours".
-pub fn words(name: &str) -> String {
-    name.to_lowercase().replace('_', " ")
+/// "mei, ana, jonas and 2 others".
+pub fn few(ids: &[&str]) -> String {
+    match ids.split_at_checked(3) {
+        Some((first, rest @ [_, ..])) => {
+            format!("{} and {}", first.join(", "), counted(rest.len() as u64, "other"))
+        }
+        _ => ids.join(", "),
+    }
 }
 
 /// "1 message", "2 messages".

@@ -93,7 +93,7 @@ fn card(v: &Visit, times: &Times, delivery: &Delivery, most_messages: usize) -> 
                 @if delivery.rule() != Rule::Open { span { (words::rule(v, delivery.rule())) } }
                 @match delivery.channel.as_str() {
                     "" => {},
-                    "inbox" => span { (v.t("Inbox only", "仅收件箱")) },
+                    daybeat_runtime::INBOX => span { (v.t("Inbox only", "仅收件箱")) },
                     channel => span { (v.t("By ", "渠道：")) bdi { (channel) } },
                 }
             }
