@@ -80,7 +80,7 @@ impl Cluster {
     }
 
     pub fn reaches(&self, service: &str) -> bool {
-        self.roster.pick(service, &[]).is_some()
+        self.roster.pick(service, None, &[]).is_some()
     }
 
     /// Tells the others which gRPC services to ask this process for.

@@ -10,7 +10,7 @@ use std::{
 
 use daybeat_proto::{
     calls::{Answer, Call, Payload, Transport},
-    v1::Submission,
+    v1::{Activity, Guest, Memory, Observation, Submission, Task, ToolCall},
 };
 use daybeat_runtime::{Caller, Result, telemetry};
 use futures::StreamExt;
@@ -76,6 +76,7 @@ impl Remote {
         let (caller, message) = Caller::of(request)?;
         let is_long_poll = schema::has_field(call.request, "wait");
         let deadline = if is_long_poll { LONG_POLL_DEADLINE } else { DEADLINE };
+        let record = record_of(&message);
         let attempts = async {
             let mut tried = Vec::new();
             let mut failure = Status::unavailable(format!(
@@ -83,7 +84,7 @@ impl Remote {
                 self.role
             ));
             while tried.len() < MAX_ATTEMPTS
-                && let Some(replica) = self.roster.pick(self.service, &tried)
+                && let Some(replica) = self.roster.pick(self.service, record, &tried)
             {
                 let mut request = Request::new(message.clone());
                 replica.key.show(&mut request, &caller);
@@ -115,6 +116,24 @@ impl Remote {
             Err(Status::unavailable(format!("{} did not answer within {deadline:?}", self.role)))
         })
     }
+}
+
+/// Whose record a request writes, for the calls that can come in bursts. Replicas that write one record
+/// undo each other's commits, and the busier one can lose every time.
+fn record_of(request: &dyn Any) -> Option<&str> {
+    fn recipient<'a>(to: &'a str, guest: Option<&'a Guest>, agent: &'a str) -> &'a str {
+        guest.map_or(if to.is_empty() { agent } else { to }, |guest| &guest.address)
+    }
+    (request.downcast_ref().map(|it: &Submission| recipient(&it.to, it.guest.as_ref(), &it.agent)))
+        .or_else(|| {
+            request
+                .downcast_ref()
+                .map(|it: &ToolCall| recipient(&it.to, it.guest.as_ref(), &it.agent))
+        })
+        .or_else(|| request.downcast_ref().map(|it: &Activity| &*it.id))
+        .or_else(|| request.downcast_ref().map(|it: &Observation| &*it.agent))
+        .or_else(|| request.downcast_ref().map(|it: &Task| &*it.agent))
+        .or_else(|| request.downcast_ref().map(|it: &Memory| &*it.agent))
 }
 
 /// A call that may have arrived is made again only if twice does no more than once.

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{
         Arc, Once,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -94,17 +95,27 @@ impl Roster {
         metrics::gauge!("daybeat_replicas_known").set(by_url.len() as f64);
     }
 
-    /// The replica of `service` with the fewest calls under way. Calls pile up on a frozen one, so it
-    /// is passed over well before its silence shows.
-    pub fn pick(&self, service: &str, tried: &[Arc<Replica>]) -> Option<Arc<Replica>> {
+    /// A replica of `service`. For one `record` every process picks the same, and only that record's
+    /// share moves when replicas come and go. Otherwise it is the one with the fewest calls under way:
+    /// calls pile up on a frozen one, so it is passed over well before its silence shows.
+    pub fn pick(
+        &self,
+        service: &str,
+        record: Option<&str>,
+        tried: &[Arc<Replica>],
+    ) -> Option<Arc<Replica>> {
         let by_url = self.by_url.read();
         let able = by_url.values().filter(|listing| {
             listing.said.services.iter().any(|offered| offered == service)
                 && !tried.iter().any(|tried| Arc::ptr_eq(tried, &listing.replica))
         });
-        let best = able.min_by_key(|Listing { replica, silent_beats, .. }| {
+        let best = able.min_by_key(|Listing { replica, silent_beats, said }| {
             let is_doubtful = replica.failed.load(Relaxed) || *silent_beats > DOUBTFUL;
-            (is_doubtful, Arc::strong_count(replica), rand::random::<u32>())
+            let hasher = BuildHasherDefault::<DefaultHasher>::new();
+            match record {
+                Some(record) => (is_doubtful, 0, hasher.hash_one((record, &said.url))),
+                None => (is_doubtful, Arc::strong_count(replica), rand::random()),
+            }
         });
         best.map(|listing| listing.replica.clone())
     }

@@ -9,7 +9,7 @@ use daybeat_gateway::{
 use daybeat_proto::{
     calls::Service,
     v1::{
-        ById, OutlookRequest, Person, presence_tracker_client::PresenceTrackerClient,
+        Activity, ById, OutlookRequest, Person, presence_tracker_client::PresenceTrackerClient,
         presence_tracker_server::PresenceTracker,
     },
 };
@@ -96,6 +96,32 @@ async fn calls_follow_replicas_as_they_come_and_go() {
     }
     two.cluster.announce(&[]);
     eventually(async || who_answers(&presence).await == Err(Code::Unavailable)).await;
+}
+
+#[tokio::test]
+async fn writes_to_one_record_go_to_one_replica() {
+    let nats = NatsCluster::with(1, "").await;
+    let caller = join(&nats, ADMIN, &any_port()).await;
+    let presence = caller.remote::<dyn PresenceTracker>("presence-tracker");
+    let _replicas = (replica(&nats, ADMIN, "one").await, replica(&nats, ADMIN, "two").await);
+    // Here each replica has a store of its own, which shows where the writes went.
+    let has_heard = async |name: &str| {
+        let mut heard = None;
+        eventually(async || {
+            let reply = presence.get_person(Caller::Admin.request(ById { id: "mei".into() })).await;
+            let person = reply.ok().map(|it| it.into_inner()).filter(|it| it.name == name);
+            heard = person.map(|person| person.presence.unwrap().connected);
+            heard.is_some()
+        })
+        .await;
+        heard.unwrap()
+    };
+    assert!(!has_heard("one").await && !has_heard("two").await);
+    for _ in 0..20 {
+        let activity = Activity { id: "mei".into(), ..Activity::default() };
+        presence.report_activity(Caller::Admin.request(activity)).await.unwrap();
+    }
+    assert_ne!(has_heard("one").await, has_heard("two").await);
 }
 
 #[tokio::test]
