@@ -63,7 +63,7 @@ async fn a_bad_value_is_refused_by_name(api: &Api) {
 }
 
 async fn a_bad_body_is_refused(api: &Api) {
-    let nested = |open: &str| format!(r#"{{"attachments":{}"#, open.repeat(100_000)).into_bytes();
+    let nested = |open: &str| format!(r#"{{"attachments":{}"#, open.repeat(40_000)).into_bytes();
     let cases = [
         (br#"{"text": "Hi.""#.to_vec(), 400, "line 1"),
         (b"text=Hi".to_vec(), 400, "line 1"),
@@ -71,7 +71,7 @@ async fn a_bad_body_is_refused(api: &Api) {
         (br#"{"text": "a", "text": "b"}"#.to_vec(), 400, "duplicate field `text`"),
         (nested("["), 400, "nested too deeply"),
         (nested(r#"{"a":"#), 400, "nested too deeply"),
-        (format!(r#"{{"urgency":{}"#, "[".repeat(100_000)).into_bytes(), 400, "nested too deeply"),
+        (format!(r#"{{"urgency":{}"#, "[".repeat(40_000)).into_bytes(), 400, "nested too deeply"),
         (json!({"text": "x".repeat(1 << 20)}).to_string().into_bytes(), 413, "1 MiB"),
     ];
     for (body, status, cause) in cases {

@@ -14,11 +14,11 @@ use tonic::{
     Code, Request, Status,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, Endpoint},
+    transport::{Channel, ClientTlsConfig, Endpoint},
 };
 
 use super::{output::Clock, pages};
-use crate::serve::locate::Connection;
+use crate::serve::locate::{Address, Connection};
 
 /// How long a server may stay mute. One that answers pings may take as long as a call needs.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -49,23 +49,21 @@ pub struct Api {
 }
 
 impl Api {
-    pub async fn connect(Connection { url, token }: Connection) -> Result<Self> {
+    pub async fn connect(Connection { address, token }: Connection) -> Result<Self> {
+        let Address { url, tls_name } = address;
         let bearer = format!("Bearer {token}").parse().ok().filter(|_| token.is_ascii());
         let bearer =
             bearer.context("the token holds characters that no token has; copy it again")?;
-        let endpoint = Endpoint::new(url.clone())
+        let mut endpoint = Endpoint::new(url.clone())
             .map_err(|_| anyhow!("{url} is not a URL; write one such as http://127.0.0.1:7420"))?
             .connect_timeout(PATIENCE)
             .http2_keep_alive_interval(PATIENCE / 2)
             .keep_alive_timeout(PATIENCE / 2);
-        let channel = endpoint.connect().await.map_err(|error| {
-            let cause = anyhow!(error).root_cause().to_string();
-            let fix = match cause.contains("certificate") {
-                true => "use the name on its certificate, and point SSL_CERT_FILE at its issuer's",
-                false => "start it with `daybeat serve`, or check --url and DAYBEAT_URL",
-            };
-            anyhow!("cannot reach {url} ({cause}); {fix}")
-        })?;
+        if let Some(name) = tls_name {
+            let tls = ClientTlsConfig::new().with_enabled_roots().domain_name(name);
+            endpoint = endpoint.tls_config(tls)?;
+        }
+        let channel = endpoint.connect().await.map_err(|error| unreachable(&url, error.into()))?;
         let wire = Wire { channel: channel.clone(), bearer };
         let line = InterceptedService::new(channel, Bearer(wire.bearer.clone()));
         let server = match GatewayClient::new(line.clone()).get_server(Nothing {}).await {
@@ -140,6 +138,18 @@ impl Api {
         }
     }
 
+    /// As [`Self::person`], but where that leaves a choice, `agent` stands for its owner.
+    pub async fn person_or_owner(
+        &self,
+        named: Option<String>,
+        agent: Option<&str>,
+    ) -> Result<String> {
+        match (self.person(named).await, agent) {
+            (Err(_), Some(agent)) => self.owner_of(agent).await,
+            (person, _) => person,
+        }
+    }
+
     /// The agent named, else the token's, else the only one.
     pub async fn agent(&self, named: Option<String>) -> Result<String> {
         self.agent_if_any(named).await?.context(NO_AGENTS)
@@ -160,6 +170,19 @@ impl Api {
 pub const NO_PEOPLE: &str =
     "there are no people yet; add one with `daybeat people add NAME --time-zone ZONE`";
 pub const NO_AGENTS: &str = "there are no agents yet; add one with `daybeat agent add NAME`";
+
+fn unreachable(url: &str, error: anyhow::Error) -> anyhow::Error {
+    let cause = error.root_cause().to_string();
+    let (cause, fix) = match cause.strip_prefix("invalid peer certificate: ") {
+        // Rustls has words for some faults, and for the rest only its own names.
+        Some(fault) if fault.starts_with(char::is_uppercase) => {
+            ("its certificate is not trusted", "point SSL_CERT_FILE at its issuer's")
+        }
+        Some(fault) => (fault, "use a name that is on its certificate, or renew that"),
+        None => (&*cause, "start it with `daybeat serve`, or check --url and DAYBEAT_URL"),
+    };
+    anyhow!("cannot reach {url} ({cause}); {fix}")
+}
 
 fn root_cause(status: Status) -> String {
     let error = anyhow!(status);

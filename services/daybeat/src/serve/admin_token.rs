@@ -16,6 +16,12 @@ pub fn from_environment() -> Option<String> {
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
+pub fn warn_if_short() {
+    if from_environment().is_some_and(|token| token.len() < 16) {
+        tracing::warn!("DAYBEAT_TOKEN is short enough to guess; `openssl rand -hex 32` makes one");
+    }
+}
+
 /// The token kept in `data`, which the first start makes.
 pub fn kept_in(data: &Path) -> Result<String> {
     let path = data.join(TOKEN_FILE);

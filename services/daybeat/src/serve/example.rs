@@ -77,7 +77,7 @@ pub(super) async fn show(services: Services) -> Result<()> {
         "
   1. Daybeat woke {AGENT} for its job {JOB:?}.
   2. It answered: {text:?}
-  3. The gate {verdict}, by the rule {rule}. {explanation}
+  3. The gate {verdict}, by the rule {rule}: {explanation}
   4. {place}
 
 Try these in another terminal:

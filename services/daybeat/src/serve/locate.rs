@@ -14,11 +14,25 @@ pub const DEFAULT_DATA: &str = "daybeat-data";
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
 pub(super) const TOKEN_FILE: &str = "admin-token";
 const URL_FILE: &str = "url";
+const TLS_NAME_FILE: &str = "tls-name";
+
+pub struct Address {
+    /// Without a final slash.
+    pub url: String,
+    /// The name to check its certificate against, if not the URL's. A server's own URL has only its IP
+    /// address, which few certificates name.
+    pub tls_name: Option<String>,
+}
+
+impl From<String> for Address {
+    fn from(url: String) -> Self {
+        Self { url, tls_name: None }
+    }
+}
 
 /// A server to call, and the token to call it with.
 pub struct Connection {
-    /// Without a final slash.
-    pub url: String,
+    pub address: Address,
     pub token: String,
 }
 
@@ -55,22 +69,21 @@ fn find_among(
         let scheme = if url.contains("://") { "" } else { "http://" };
         format!("{scheme}{}", url.trim_end_matches('/'))
     });
-    let mut running = folders.iter().filter_map(|data| Some((data, running_url(data)?)));
-    let found = running.find(|(_, url)| wanted.as_ref().is_none_or(|wanted| wanted == url));
+    let mut running = folders.iter().filter_map(|data| Some((data, running_at(data)?)));
+    let found = running.find(|(_, at)| wanted.as_ref().is_none_or(|wanted| *wanted == at.url));
     match (found, wanted, token) {
-        (Some((_, url)), _, Some(token)) | (None, Some(url), Some(token)) => {
-            Ok(Connection { url, token })
-        }
-        (Some((data, url)), _, None) => {
-            let file = data.join(TOKEN_FILE);
+        (Some((_, address)), _, Some(token)) => Ok(Connection { address, token }),
+        (None, Some(url), Some(token)) => Ok(Connection { address: url.into(), token }),
+        (Some((data, address)), _, None) => {
+            let (file, url) = (data.join(TOKEN_FILE), &address.url);
             let token = fs::read_to_string(&file).with_context(|| {
                 format!("set DAYBEAT_TOKEN: {url} needs one, and {} cannot be read", file.display())
             })?;
-            Ok(Connection { url, token: token.trim().to_owned() })
+            Ok(Connection { address, token: token.trim().to_owned() })
         }
         (None, Some(url), None) => bail!("{url} needs a token: set DAYBEAT_TOKEN or give --token"),
         (None, None, Some(token)) if may_guess => {
-            Ok(Connection { url: format!("http://{DEFAULT_LISTEN}"), token })
+            Ok(Connection { address: format!("http://{DEFAULT_LISTEN}").into(), token })
         }
         (None, None, _) => {
             let folders: Vec<_> = folders.iter().map(|data| data.display().to_string()).collect();
@@ -85,12 +98,13 @@ fn find_among(
 
 /// A server locks its URL file while it runs. One that was killed leaves the file but not the lock,
 /// and its port may be somebody else's by now.
-fn running_url(data: &Path) -> Option<String> {
+fn running_at(data: &Path) -> Option<Address> {
     let mut file = File::open(data.join(URL_FILE)).ok()?;
     let Err(TryLockError::WouldBlock) = file.try_lock_shared() else { return None };
     let mut url = String::new();
     file.read_to_string(&mut url).ok()?;
-    Some(url.trim().to_owned())
+    let tls_name = fs::read_to_string(data.join(TLS_NAME_FILE)).ok();
+    Some(Address { url: url.trim().to_owned(), tls_name })
 }
 
 /// A server's URL file, which stands until this is dropped.
@@ -100,7 +114,13 @@ pub struct Signpost {
 }
 
 impl Signpost {
-    pub fn put_up(data: &Path, url: &str) -> io::Result<Self> {
+    pub fn put_up(data: &Path, Address { url, tls_name }: &Address) -> io::Result<Self> {
+        let name_file = data.join(TLS_NAME_FILE);
+        match tls_name {
+            Some(name) => fs::write(name_file, name)?,
+            None if name_file.exists() => fs::remove_file(name_file)?,
+            None => {}
+        }
         // Whoever waits for the file must find it whole and locked.
         let (draft, path) = (data.join("url.new"), data.join(URL_FILE));
         let mut file = File::create(&draft)?;
@@ -142,7 +162,7 @@ mod tests {
 
     fn look(url: Option<&str>, data: &Path) -> Result<(String, String)> {
         let found = find_among(url.map(str::to_owned), None, &[data.to_owned()], true)?;
-        Ok((found.url, found.token))
+        Ok((found.address.url, found.token))
     }
 
     #[test]
@@ -150,7 +170,7 @@ mod tests {
         let data = tempfile::tempdir().unwrap();
         let data = data.path();
         fs::write(data.join(TOKEN_FILE), "secret\n").unwrap();
-        let signpost = Signpost::put_up(data, URL).unwrap();
+        let signpost = Signpost::put_up(data, &URL.to_owned().into()).unwrap();
 
         assert_eq!(look(None, data).unwrap(), (URL.into(), "secret".into()));
         assert_eq!(look(Some("127.0.0.1:7001/"), data).unwrap(), (URL.into(), "secret".into()));

@@ -43,6 +43,7 @@ pub async fn run(options: Options) -> Result<()> {
     .map_err(anyhow::Error::msg)?;
     declare_metrics(options.replica.roles());
     allow_many_connections();
+    admin_token::warn_if_short();
     let outcome = if options.replica.nats.is_given() {
         replica::serve(&options).await
     } else {

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Options,
-    locate::{self, Signpost},
+    locate::{self, Address, Signpost},
     refused,
 };
 
@@ -28,8 +28,7 @@ const LOOK_FOR_RENEWAL: Duration = Duration::from_secs(5);
 pub struct Door {
     pub listener: Listener,
     pub tls: Option<Arc<Tls>>,
-    /// For clients on this machine.
-    pub url: String,
+    pub address: Address,
 }
 
 impl Door {
@@ -54,7 +53,9 @@ impl Door {
             SocketAddr::V4(_) => local.set_ip(Ipv4Addr::LOCALHOST.into()),
             SocketAddr::V6(_) => local.set_ip(Ipv6Addr::LOCALHOST.into()),
         }
-        Ok(Self { url: format!("{}://{local}", listener.scheme()), listener, tls })
+        let url = format!("{}://{local}", listener.scheme());
+        let tls_name = tls.as_ref().and_then(|tls| tls.host_name());
+        Ok(Self { address: Address { url, tls_name }, listener, tls })
     }
 }
 
@@ -77,14 +78,14 @@ fn renew(tls: &Tls) {
     }
 }
 
-/// Tells clients on this machine that the server of `data` is ready at `url`.
-pub fn put_up_signpost(data: &Path, url: &str, for_clients: bool) -> Result<Signpost> {
+/// Tells clients on this machine that the server of `data` is ready at `address`.
+pub fn put_up_signpost(data: &Path, address: &Address, for_clients: bool) -> Result<Signpost> {
     let cannot = || format!("cannot write in {}", data.display());
     std::fs::create_dir_all(data).with_context(cannot)?;
     if for_clients && let Err(error) = locate::remember(data) {
         tracing::debug!(%error, "clients in other folders will need --data");
     }
-    Signpost::put_up(data, url).with_context(cannot)
+    Signpost::put_up(data, address).with_context(cannot)
 }
 
 /// A process whose timers and port are at work.

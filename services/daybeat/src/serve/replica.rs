@@ -96,10 +96,16 @@ pub async fn serve(options: &Options) -> Result<()> {
     let life = async {
         watch.come_up(config.as_ref()).await?;
         let data = options.data.as_ref();
-        let _signpost =
-            data.map(|data| process::put_up_signpost(data, &door.url, is_gateway)).transpose()?;
+        let _signpost = data
+            .map(|data| process::put_up_signpost(data, &door.address, is_gateway))
+            .transpose()?;
         let roles: Vec<_> = roles.iter().map(|role| role.name()).collect();
-        tracing::info!(roles = roles.join(","), url = door.url, advertised = address, "ready");
+        tracing::info!(
+            roles = roles.join(","),
+            url = door.address.url,
+            advertised = address,
+            "ready"
+        );
         watch.keep_watching().await
     };
     let outcome = running.until_stopped(&mut signals, life).await;

@@ -34,7 +34,7 @@ pub async fn serve(options: &Options) -> Result<()> {
         if options.example { Some(example::write_config(&data)?) } else { options.config.clone() };
     let token = admin_token::from_environment().map_or_else(|| admin_token::kept_in(&data), Ok)?;
     check_admin_token(&runtime, &token).await.map_err(refused)?;
-    let Door { listener, tls, url } = Door::open(options, DEFAULT_LISTEN)?;
+    let Door { listener, tls, address } = Door::open(options, DEFAULT_LISTEN)?;
 
     let services = assemble(&runtime);
     let config =
@@ -54,7 +54,8 @@ pub async fn serve(options: &Options) -> Result<()> {
     let port = Port::new(&runtime, port).await;
     port.readiness().set(Ok(())).await;
     let mut running = Running::start(&runtime, listener, port).await?;
-    let signpost = process::put_up_signpost(&data, &url, true)?;
+    let signpost = process::put_up_signpost(&data, &address, true)?;
+    let url = address.url;
 
     match options.log_format {
         LogFormat::Text => greet(&url, &data, report.as_ref(), &runtime),

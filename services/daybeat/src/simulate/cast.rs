@@ -14,6 +14,8 @@ use super::{
 };
 
 const MAX_COPIES: u64 = 10_000;
+/// People and agents, once copies are made.
+const MAX_MEMBERS: usize = 50_000;
 
 #[derive(Clone)]
 pub struct Member {
@@ -126,6 +128,11 @@ fn multiply(
         }
         let agents: Vec<_> =
             plan.agents.iter().filter(|it| it.message.owner == id).cloned().collect();
+        let added = (count as usize - 1) * (1 + agents.len());
+        if plan.people.len() + plan.agents.len() + added > MAX_MEMBERS {
+            table.blame(&id, format!("takes the team past {MAX_MEMBERS} people and agents"));
+            continue;
+        }
         for number in 2..=count {
             let owner = format!("{id}-{number}");
             let mut is_free = plan.named_people.insert(owner.clone());

@@ -14,6 +14,8 @@ use super::{
 };
 
 const MAX_MOMENTS: usize = 1_000_000;
+/// All that is said stays in memory until the end.
+const MAX_TEXT_MIB: usize = 256;
 
 pub enum Act {
     Activity(Activity),
@@ -26,6 +28,19 @@ pub enum Act {
     Observation(Observation),
     /// The output of the agent's probes changes.
     Probe,
+}
+
+impl Act {
+    fn text_bytes(&self) -> usize {
+        match self {
+            Self::Activity(Activity { text, .. })
+            | Self::Reminder(Reminder { text, .. })
+            | Self::Observation(Observation { text, .. }) => text.len(),
+            Self::Message(message, _) => message.text.len(),
+            Self::Action(call) => call.arguments.as_ref().map_or(0, |json| json.text.len()),
+            Self::Seen | Self::Snooze(_) | Self::Probe => 0,
+        }
+    }
 }
 
 /// One kind of table in the script.
@@ -69,6 +84,7 @@ pub struct Script {
     pub steps: Vec<Step>,
     /// In order.
     pub moments: Vec<Moment>,
+    text_bytes: usize,
 }
 
 impl Script {
@@ -105,6 +121,11 @@ impl Script {
         if planned.len() > room {
             return table.blame("", format!("takes the script past {MAX_MOMENTS} events"));
         }
+        let text_bytes = self.text_bytes + planned.len() * act.text_bytes();
+        if text_bytes > MAX_TEXT_MIB << 20 {
+            return table.blame("", format!("takes the script past {MAX_TEXT_MIB} MiB of text"));
+        }
+        self.text_bytes = text_bytes;
         planned.sort();
         self.moments.extend(planned.into_iter().zip(1..).map(|(at, number)| Moment {
             at,

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{SMALL, Site, contains, succeeded};
+use crate::support::{SMALL, Site, contains, failed, succeeded};
 
 /// The team, with an agent that runs `script`.
 fn running(script: &str) -> Site {
@@ -112,6 +112,10 @@ fn prompts_are_anchored_and_dates_checked() {
     site.says("anchor", &["2027-01-04T03:14:00+08:00", "Asia/Shanghai"]);
     let line = br#"{"at": "2027-01-03T02:00:00Z", "speaker": "mei", "text": "ship it today"}"#;
     contains(&succeeded(site.piping("anchor --transcript", line)), &["10:00", "ship it today"]);
+    let exported = br#"{"at": "2027-01-03T02:00:00Z", "id": 7, "speaker": "mei", "text": null}"#;
+    succeeded(site.piping("anchor --transcript", exported));
+    let misnamed = site.piping("anchor --transcript", br#"{"content": "Hi"}"#);
+    contains(&failed(misnamed), &["entry 1 of the transcript has no \"text\""]);
 
     site.says("check-dates '明天开会'", &["2027-01-05"]);
     site.says("check-dates 'Ship tomorrow' --zone America/Denver", &["2027-01-04"]);

@@ -1,6 +1,6 @@
-use std::{io::Write, net::TcpListener, thread};
+use std::{fs, io::Write, net::TcpListener, process::Command, thread};
 
-use crate::support::{SMALL, Site, contains, failed};
+use crate::support::{SMALL, Site, contains, failed, succeeded};
 
 #[test]
 fn a_missing_server_is_named_with_the_fix() {
@@ -61,4 +61,32 @@ fn a_server_does_not_take_an_agents_token_for_its_own() {
     // A server that got further would end too, for lack of its config.
     serve.args(["--config", "none.toml"]).env("DAYBEAT_TOKEN", secret);
     contains(&failed(serve.output().unwrap()), &["DAYBEAT_TOKEN is the token of the agent scout"]);
+}
+
+#[test]
+fn a_local_server_is_reached_under_the_name_on_its_certificate() {
+    let mut site = Site::idle();
+    let issue = |name: &str| {
+        let arguments = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext \
+             subjectAltName=DNS:*.example.com -addext basicConstraints=CA:FALSE -keyout {name}.key \
+             -out {name}.pem"
+        );
+        let mut openssl = Command::new("openssl");
+        succeeded(openssl.args(arguments.split(' ')).current_dir(site.path("")).output().unwrap());
+    };
+    issue("own");
+    issue("other");
+    fs::write(site.path("daybeat.toml"), SMALL).unwrap();
+    site.serve_with("--tls-cert own.pem --tls-key own.key");
+    let reload = |site: &Site, trusted| {
+        site.command("config reload").env("SSL_CERT_FILE", trusted).output().unwrap()
+    };
+    contains(&succeeded(reload(&site, "own.pem")), &["1 person"]);
+    contains(&failed(reload(&site, "other.pem")), &["its certificate is not trusted"]);
+
+    site.stop();
+    fs::remove_file(site.path("data/url")).unwrap();
+    site.serve_with("");
+    site.says("config reload", &["1 person"]);
 }

@@ -54,3 +54,11 @@ fn faults_and_stale_data_are_named() {
     );
     site.says("agent show scout", &["Hermes, hermes-agent"]);
 }
+
+#[test]
+fn agents_that_are_never_woken_share_one_line() {
+    let job = "{ id = 'a', every = '1h', prompt = 'Hi' }";
+    let agent = |number| format!("[agents.a{number}]\nowner = 'mei'\njobs = [{job}]\n");
+    let site = Site::serving(&format!("{SMALL}{}", (0..5).map(agent).collect::<String>()));
+    site.says("doctor", &["and 2 others: it has jobs or a checklist but no target"]);
+}

@@ -47,6 +47,12 @@ fn a_name_is_needed_only_when_there_is_a_choice() {
     site.run("people add ana --zone Europe/Berlin");
     site.refuses("queue", &["which person", "mei, ana"]);
     site.refuses("clock advance 9:00", &["--person"]);
+    site.says("queue -a scout", &["held for mei"]);
+    site.says("active -a scout", &["activity of mei"]);
+    for command in ["queue", "inbox", "seen", "active"] {
+        site.says(&format!("{command} -p ana"), &["ana"]);
+    }
+    site.says("anchor -p ana", &["Europe/Berlin"]);
     site.says("clock advance 1m", &["19:15 UTC"]);
     assert_eq!(site.get("send hello", "/to"), "mei");
 

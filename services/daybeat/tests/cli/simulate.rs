@@ -245,3 +245,12 @@ fn text_stays_text_on_the_terminal_and_the_page() {
     contains(&page, &["<svg", "&lt;script&gt;alert(1)"]);
     assert!(!["<script", "src=", "href=", "url("].iter().any(|part| page.contains(part)));
 }
+
+#[test]
+fn copies_and_texts_are_bounded_in_sum() {
+    let agents: String = (0..5).map(|it| format!("[agents.a{it}]\nowner = 'mei'\n")).collect();
+    let crowd = format!("{A_DAY}[copies]\nmei = 10000\n{agents}{SMALL}");
+    fails(&with(&crowd), 2, &["copies.mei: takes the team past 50000"]);
+    let flood = format!("[[message]]\nevery = '10s'\ntext = '{}'", "a".repeat(65_000));
+    fails(&with(&format!("{A_DAY}{flood}{SMALL}")), 2, &["past 256 MiB of text"]);
+}

@@ -45,9 +45,11 @@ impl Site {
     }
 
     pub fn serve_at(&mut self, time: &str) {
-        let line = format!(
-            "serve --data data --listen 127.0.0.1:0 --config daybeat.toml --test-clock {time}"
-        );
+        self.serve_with(&format!("--test-clock {time}"));
+    }
+
+    pub fn serve_with(&mut self, flags: &str) {
+        let line = format!("serve --data data --listen 127.0.0.1:0 --config daybeat.toml {flags}");
         let log = fs::File::create(self.path("log")).unwrap();
         let server = self.command(&line).stdout(Stdio::null()).stderr(log).spawn().unwrap();
         self.server = Some(server);

@@ -57,6 +57,7 @@ impl JsonRequest<'_> {
                 (field, given) if field.is_null() || *field == "" || *field == given => {
                     *field = given;
                 }
+                (Value::Number(number), _) if number.to_string() == text => {}
                 _ => {
                     let problem = format!(
                         "the URL says {:?}, and the request also gives another value; give one",

@@ -31,7 +31,11 @@ pub async fn check(file: &Path, assemble: Assemble) -> Result<ConfigReport> {
     let text = source::load(file)?;
     let mut source = Source::parse(file, &text)?;
     let plan = read::plan(&mut source);
-    let warnings = rehearse_alone(&mut source, &plan, Clock::real(), assemble).await?;
+    let mut warnings = rehearse_alone(&mut source, &plan, Clock::real(), assemble).await?;
+    if source.is_empty() {
+        warnings
+            .push("the file has no tables, so a server that has a config will refuse it".into());
+    }
     Ok(plan.report(file, warnings))
 }
 

@@ -15,7 +15,10 @@ use toml::{
 };
 use tonic::Status;
 
-const MAX_BYTES: u64 = 64 << 20;
+/// Checking a file can take over a hundred times its size in memory.
+const MAX_BYTES: u64 = 8 << 20;
+/// In a larger file only the first error of syntax is told, since collecting them all takes far more.
+const MAX_RECOVERED: usize = 256 << 10;
 /// More would bury the first, and would not fit in a gRPC error.
 const MAX_SHOWN: usize = 20;
 const MAX_KEY: usize = 160;
@@ -24,7 +27,9 @@ pub fn load(file: &Path) -> Result<String> {
     let read = || {
         let text = io::read_to_string(File::open(file)?.take(MAX_BYTES + 1))?;
         if text.len() as u64 > MAX_BYTES {
-            return Err(io::Error::other("it is larger than 64 MiB"));
+            return Err(io::Error::other(
+                "it is larger than 8 MiB; add a large team with `daybeat people import`",
+            ));
         }
         Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
     };
@@ -50,9 +55,15 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn parse(file: &'a Path, text: &'a str) -> Result<Self> {
-        let (root, errors) = DeTable::parse_recoverable(text);
-        let mut source =
-            Self { file, text, root: DeValue::Table(root.into_inner()), problems: Vec::new() };
+        let parsed = match text.len() {
+            ..=MAX_RECOVERED => Ok(DeTable::parse_recoverable(text)),
+            _ => DeTable::parse(text).map(|root| (root, Vec::new())),
+        };
+        let (root, errors) = match parsed {
+            Ok((root, errors)) => (root.into_inner(), errors),
+            Err(first) => (DeTable::default(), vec![first]),
+        };
+        let mut source = Self { file, text, root: DeValue::Table(root), problems: Vec::new() };
         let mut lines_with_errors = Vec::new();
         for error in errors.iter().take(1000) {
             let offset = error.span().map(|span| span.start);
@@ -161,6 +172,9 @@ fn explain_syntax(line: &str, message: &str) -> String {
         _ if message.contains("duplicate") => "; keep one",
         _ if line.contains(['“', '”', '‘', '’']) => {
             "; use straight quotes (\"), not curly ones"
+        }
+        _ if line.contains(['\u{a0}', '\u{3000}']) => {
+            "; the line has a no-break or wide space, so type its spaces again"
         }
         _ if line.contains(['，', '＝', '【']) => "; outside text, use ASCII punctuation",
         _ if message.contains("unquoted key") => "; put the key in quotes",

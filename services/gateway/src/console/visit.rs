@@ -14,10 +14,11 @@ use daybeat_runtime::{Caller, Result};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tonic::Status;
+use tonic::{Code, Status};
 use url::form_urlencoded;
 
 use super::{Console, guard, times::Times};
+use crate::port::body::FOR_STRANGERS;
 use crate::{Services, passes::Holder};
 
 pub const SESSION_COOKIE: &str = "daybeat-session";
@@ -111,9 +112,13 @@ impl Visit {
         }
         self.id = request.extract_parts().await.map(|Path(id)| id).unwrap_or_default();
         self.fields = if request.method() == Method::POST {
-            let form = tokio::time::timeout(TIME_TO_SEND, request.extract::<Form<_>, _>()).await;
-            let form =
-                form.map_err(|_| Status::invalid_argument("the form did not arrive in time"))?;
+            let received = FOR_STRANGERS.read(request.body_mut(), TIME_TO_SEND).await;
+            let received = received.map_err(|refusal| match refusal.status {
+                busy if busy.code() == Code::Unavailable => busy,
+                wrong => Status::invalid_argument(wrong.message()),
+            })?;
+            *request.body_mut() = received.bytes.clone().into();
+            let form = request.extract::<Form<_>, _>().await;
             form.map_err(|why| Status::invalid_argument(why.body_text()))?.0
         } else {
             form_urlencoded::parse(self.query.as_bytes()).into_owned().collect()

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::{
     Json,
-    body::{Body, to_bytes},
+    body::Body,
     extract::{Path, State},
     response::{IntoResponse, Response},
 };
@@ -14,10 +14,7 @@ use daybeat_proto::{
     v1::{Channel, channel::Kind},
 };
 use daybeat_runtime::{
-    Clock, Result, Table, Timer, id,
-    input::{MAX_REQUEST, excerpt},
-    secret,
-    status::is_passing,
+    Clock, Result, Table, Timer, id, input::excerpt, secret, status::is_passing,
 };
 use http::HeaderMap;
 use jiff::SignedDuration;
@@ -25,7 +22,7 @@ use serde_json::Value;
 use tonic::Status;
 
 use super::{Inbound, feishu, slack, telegram};
-use crate::port::Refusal;
+use crate::port::{Refusal, body::FOR_STRANGERS, density::check_json};
 
 pub const RECEIPTS: Table = Table::new("chat_receipts");
 /// Telegram tries for longest, 24 h. An event older than this is a replay.
@@ -112,9 +109,9 @@ pub async fn receive(
     match inbound.receive(&name, &headers, body).await {
         Ok(Value::Null) => ().into_response(),
         Ok(answer) => Json(answer).into_response(),
-        Err(error) => {
+        Err(refusal) => {
             metrics::counter!("daybeat_chat_events_total", "outcome" => "refused").increment(1);
-            Refusal::from(error).into_json()
+            refusal.into_json()
         }
     }
 }
@@ -136,26 +133,30 @@ pub fn forget_old_receipts(inbound: &Arc<Inbound>) {
 }
 
 impl Inbound {
-    async fn receive(&self, name: &str, headers: &HeaderMap, body: Body) -> Result<Value> {
+    async fn receive(
+        &self,
+        name: &str,
+        headers: &HeaderMap,
+        mut body: Body,
+    ) -> Result<Value, Refusal> {
         let unknown = || {
             Status::not_found(format!("no connection {:?} takes events here", excerpt(name, 70)))
         };
         let team = self.team().await?;
         let settings = team.connections.get(name).ok_or_else(unknown)?;
         let kind = settings.kind.as_ref().filter(|kind| kind.listens()).ok_or_else(unknown)?;
-        let body = tokio::time::timeout(TIME_TO_SEND, to_bytes(body, MAX_REQUEST)).await;
-        let body = body.ok().and_then(Result::ok).ok_or_else(|| {
-            Status::invalid_argument("the event is over 1 MiB, or did not arrive whole")
-        })?;
+        let received = FOR_STRANGERS.read(&mut body, TIME_TO_SEND).await?;
+        let body = &received.bytes;
+        check_json(body)?;
         let on = &Connection { name, settings };
-        match kind {
-            Kind::Slack(app) => slack::receive(self, on, app, headers, &body).await,
-            Kind::Feishu(app) => feishu::receive(self, on, app, headers, &body).await,
+        Ok(match kind {
+            Kind::Slack(app) => slack::receive(self, on, app, headers, body).await,
+            Kind::Feishu(app) => feishu::receive(self, on, app, headers, body).await,
             Kind::Telegram(bot) if !bot.poll => {
-                telegram::receive(self, on, bot, headers, &body).await
+                telegram::receive(self, on, bot, headers, body).await
             }
             _ => Err(unknown()),
-        }
+        }?)
     }
 
     /// Handles a verified event unless that has been done, and returns what to tell whoever pressed.

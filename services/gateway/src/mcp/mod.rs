@@ -35,7 +35,14 @@ use self::{
     arguments::Arguments,
     catalog::{INSTRUCTIONS, TOOLS},
 };
-use crate::{Auth, Services, port::Refusal};
+use crate::{
+    Auth, Patience, Services,
+    port::{
+        Refusal,
+        body::{FOR_CALLERS, discard},
+        density::check_json,
+    },
+};
 
 pub const NEEDS_AN_AGENT: &str =
     "MCP needs an agent's token; make one with `daybeat token create --agent NAME`";
@@ -44,11 +51,21 @@ pub const NEEDS_AN_AGENT: &str =
 pub(crate) fn routes(services: &Services, auth: Arc<Auth>) -> Router {
     let services = services.clone();
     let answer = async move |request: Request| {
-        let admitted = auth.admit(request.headers()).await;
-        let tools = match admitted.and_then(|mut it| Toolbox::new(&services, it.remove())) {
-            Ok(tools) => tools,
-            Err(status) => return Refusal::from(status).into_json(),
+        let (head, mut body) = request.into_parts();
+        let admit = async {
+            let tools = Toolbox::new(&services, auth.admit(&head.headers).await?.remove())?;
+            let received = FOR_CALLERS.read(&mut body, Patience::default().for_body).await?;
+            check_json(&received.bytes)?;
+            Ok::<_, Refusal>((tools, received))
         };
+        let (tools, received) = match admit.await {
+            Ok(admitted) => admitted,
+            Err(refusal) => {
+                discard(&head.headers, body).await;
+                return refusal.into_json();
+            }
+        };
+        let request = Request::from_parts(head, Body::from(received.bytes.clone()));
         // A page that rebinds a host name has no token, so the server may go by any name.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)

@@ -1,6 +1,7 @@
 //! The one port of a process: HTTP/JSON, gRPC, probes and metrics.
 
-mod body;
+pub(crate) mod body;
+pub(crate) mod density;
 mod health;
 mod listener;
 mod reply;
@@ -205,13 +206,19 @@ impl Port {
             Protocol::Peer(key) => key.admit(&head.headers)?,
             _ => self.auth.admit(&head.headers).await?,
         };
-        let body = body::read(body, self.patience.for_body).await?;
+        let body = body::FOR_CALLERS.read(body, self.patience.for_body).await?;
         match protocol {
             Protocol::Json(request) => {
-                let request = JsonRequest { body: &body, parameters: request.parameters };
+                density::check_json(&body.bytes)?;
+                let request = JsonRequest { body: &body.bytes, parameters: request.parameters };
                 Ok(reply::json(endpoint.json(context, request).await?))
             }
-            _ => Ok(self.call_grpc(endpoint, context, &head.headers, body).await?),
+            _ => {
+                if let Protocol::Grpc = protocol {
+                    density::check_grpc(&body.bytes)?;
+                }
+                Ok(self.call_grpc(endpoint, context, &head.headers, body.bytes.clone()).await?)
+            }
         }
     }
 

@@ -17,6 +17,10 @@ impl Refusal {
         Self { status, http }
     }
 
+    pub fn too_large(problem: String) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, Status::resource_exhausted(problem))
+    }
+
     pub fn http_status(&self) -> StatusCode {
         self.http
     }

@@ -40,6 +40,13 @@ impl Tls {
         [&self.certificate, &self.key].map(|file| file.metadata().ok()?.modified().ok())
     }
 
+    /// A host name for which the certificate holds, if it has one.
+    pub fn host_name(&self) -> Option<String> {
+        let own = CertificateDer::from_pem_file(&self.certificate).ok()?;
+        let own = webpki::EndEntityCert::try_from(&own).ok()?;
+        own.valid_dns_names().next().map(|name| name.replace('*', "daybeat"))
+    }
+
     pub(super) fn acceptor(&self) -> TlsAcceptor {
         self.acceptor.read().clone()
     }

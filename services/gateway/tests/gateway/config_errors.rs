@@ -85,3 +85,17 @@ async fn absurd_files_get_a_short_answer() {
     let many: String = (0..100).map(|n| format!("people.p{n}.colour = 1\n")).collect();
     assert_eq!(problems(many).await.last().unwrap(), " and 80 more");
 }
+
+#[tokio::test]
+async fn a_large_file_has_only_its_first_error_of_syntax_told_and_a_huge_one_is_not_read() {
+    assert_begin(&problems(format!("[team]\n{}", "= =\n".repeat(70_000))).await, &["2: "]);
+    assert_begin(&problems("#".repeat((8 << 20) + 1)).await, &[" it is larger than 8 MiB"]);
+}
+
+#[tokio::test]
+async fn what_cannot_be_seen_in_a_file_is_named() {
+    let told = problems("[team]\ntime_zone\u{a0}= 'UTC'").await;
+    assert!(told[0].starts_with("2: ") && told[0].contains("no-break"), "{told:?}");
+    let empty = tempfile::NamedTempFile::new().unwrap();
+    assert!(check(empty.path(), assemble).await.unwrap().warnings[0].contains("no tables"));
+}

@@ -23,6 +23,9 @@ async fn public_calls_need_a_token_and_the_others_are_not_offered() {
     let huge = Submission { text: "a".repeat(2 << 20), ..message };
     let refusal = gate.send_message(with_token(ADMIN, huge)).await.unwrap_err();
     assert_eq!(refusal.code(), Code::ResourceExhausted, "{refusal}");
+    let crowded = Submission { attachments: vec![String::new(); 50_001], ..Submission::default() };
+    let refusal = gate.send_message(with_token(ADMIN, crowded)).await.unwrap_err();
+    assert!(refusal.message().contains("more than 50000 fields"), "{refusal}");
     let internal = gate.put_sender(with_token(ADMIN, Sender::default())).await.unwrap_err();
     assert_eq!(internal.code(), Code::Unimplemented);
 }

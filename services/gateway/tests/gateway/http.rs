@@ -70,7 +70,7 @@ async fn bodies_are_read_as_clients_write_them() {
 #[tokio::test]
 async fn bad_requests_are_refused_with_their_cause() {
     let server = Server::with_team().await;
-    let deep = format!("{{\"channels\":{}", "[".repeat(100_000));
+    let deep = format!("{{\"channels\":{}", "[".repeat(40_000));
     let cases = [
         (r#"{"timezone": "UTC"}"#, r#"timezone: unknown field; did you mean "time_zone"?"#),
         (r#"{"Time-Zone": "UTC"}"#, r#"Time-Zone: unknown field; did you mean "time_zone"?"#),
@@ -166,4 +166,23 @@ async fn a_time_past_the_year_9000_is_refused_by_its_field() {
         let message = server.refusal(400, route, body).await;
         assert!(message.starts_with(field) && message.contains("year 9000"), "{message}");
     }
+}
+
+#[tokio::test]
+async fn a_body_of_very_many_parts_is_refused_before_it_is_read() {
+    let server = Server::with_team().await;
+    let jobs = format!(r#"{{"owner": "mei", "jobs": [{}{{}}]}}"#, "{},".repeat(50_000));
+    let refusal = server.refusal(413, "PUT /v1/agents/scout", &jobs).await;
+    assert!(refusal.contains("more than 50000 objects and lists"), "{refusal}");
+    let (_, scout) = server.token(json!({"agent": "scout"})).await;
+    assert_eq!(server.status_as(&scout, "POST /mcp", &jobs).await, 413);
+    server.ok("POST /v1/messages", json!({"agent": "scout", "text": "[".repeat(60_000)})).await;
+}
+
+#[tokio::test]
+async fn a_number_in_the_path_may_be_repeated_in_the_body() {
+    let server = Server::with_team().await;
+    server.ok("POST /v1/agents/scout/tasks", json!({"title": "Tidy up"})).await;
+    server.refusal(400, "POST /v1/agents/scout/tasks/1", json!({"id": 2, "note": "Begun"})).await;
+    server.ok("POST /v1/agents/scout/tasks/1", json!({"id": 1, "note": "Begun"})).await;
 }

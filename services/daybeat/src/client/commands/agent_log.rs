@@ -93,7 +93,10 @@ impl Action for Wake {
 
 /// Keeps `turn` up to date until it has ended and the gate has judged what it said.
 async fn follow(api: &Api, agent: &str, turn: &mut Turn) -> Result<()> {
-    while !is_over(turn) {
+    // A person is not shown the verdict on what was said to somebody else.
+    let own = &api.server.person;
+    let is_hidden = |turn: &Turn| !own.is_empty() && !turn.to.is_empty() && turn.to != *own;
+    while !is_over(turn) && !is_hidden(turn) {
         tokio::time::sleep(POLL).await;
         let latest = turns(api, agent, 10).await?.turns;
         if let Some(entry) = latest.into_iter().find(|entry| entry.id == turn.id) {

@@ -3,8 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use daybeat_calendar::Zone;
-use daybeat_proto::v1::{AnchorRequest, DateCheckRequest, TranscriptRequest};
+use daybeat_proto::v1::{AnchorRequest, DateCheckRequest, TranscriptLine, TranscriptRequest};
+use serde_json::{Map, Value};
 
+use super::whom::Whom;
 use crate::client::{
     Action,
     api::Api,
@@ -14,8 +16,8 @@ use crate::client::{
 
 #[derive(Args)]
 pub struct Anchor {
-    /// Whose time [default: the agent's owner, the token's person, or the only one]
-    person: Option<String>,
+    #[command(flatten)]
+    whom: Whom,
     /// Add this agent's measured durations and recent conversation
     #[arg(long, short)]
     agent: Option<String>,
@@ -26,15 +28,9 @@ pub struct Anchor {
 
 impl Action for Anchor {
     async fn run(self, api: &Api, out: &mut Out) -> Result<()> {
-        let person = match (self.person, &self.agent) {
-            (None, Some(agent)) => api.owner_of(agent).await?,
-            (named, _) => api.person(named).await?,
-        };
+        let person = api.person_or_owner(self.whom.named(), self.agent.as_deref()).await?;
         if self.transcript {
-            let given = input::text(None)?;
-            let lines = serde_json::Deserializer::from_str(&given).into_iter();
-            let lines =
-                lines.collect::<Result<_, _>>().context("the transcript is not JSON lines")?;
+            let lines = transcript_lines(&input::text(None)?)?;
             let request = TranscriptRequest { person, lines, ..TranscriptRequest::default() };
             let transcript = api.heartbeat().anchor_transcript(request).await?.into_inner();
             return out.show(&transcript, |out| out.text(&transcript.text));
@@ -49,6 +45,21 @@ impl Action for Anchor {
             out.text(&format!("{}\n\n{}", anchoring.anchor.trim_end(), anchoring.history))
         })
     }
+}
+
+/// A chat's export has further keys, and entries with no text.
+fn transcript_lines(given: &str) -> Result<Vec<TranscriptLine>> {
+    let entries = serde_json::Deserializer::from_str(given).into_iter::<Map<String, Value>>();
+    let read = |(entry, number): (serde_json::Result<Map<_, _>>, u32)| {
+        let mut fields = entry.context("the transcript is not JSON lines")?;
+        ensure!(fields.contains_key("text"), "entry {number} of the transcript has no \"text\"");
+        fields.retain(|key: &String, value| {
+            ["at", "speaker", "text"].contains(&key.as_str()) && !value.is_null()
+        });
+        serde_json::from_value(fields.into())
+            .with_context(|| format!("entry {number} of the transcript"))
+    };
+    entries.zip(1..).map(read).collect()
 }
 
 #[derive(Args)]

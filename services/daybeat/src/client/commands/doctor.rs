@@ -176,6 +176,14 @@ impl Report {
         for agent in &agents {
             self.agent(agent, trials.get(&agent.id).map_or("", |trial| &trial.error));
         }
+        let has_work = |agent: &&Agent| !(agent.jobs.is_empty() && agent.checklist.is_empty());
+        let unwoken = agents.iter().filter(|agent| agent.target.is_none()).filter(has_work);
+        let ids: Vec<_> = unwoken.map(|agent| agent.id.as_str()).collect();
+        if !ids.is_empty() {
+            let text =
+                "it has jobs or a checklist but no target, so it is never woken; give it one";
+            self.add(Level::Warning, "targets", format!("{}: {text}", few(&ids)));
+        }
         for runtime in [AgentRuntime::Openclaw, AgentRuntime::Hermes] {
             self.plugin(runtime, &agents);
         }
@@ -209,11 +217,6 @@ impl Report {
             );
         } else if let Some(text) = warnings::of_failures(agent) {
             self.add(Level::Fault, "targets", text);
-        }
-        if agent.target.is_none() && !(agent.jobs.is_empty() && agent.checklist.is_empty()) {
-            let text =
-                "it has jobs or a checklist but no target, so it is never woken; give it one";
-            self.add(Level::Warning, "targets", format!("{id}: {text}"));
         }
         if status.paused {
             let text = format!("{id}: it is paused; `daybeat agent resume {id}` ends that");

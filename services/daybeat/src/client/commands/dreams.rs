@@ -74,7 +74,8 @@ fn describe(mind: &Mind, api: &Api, out: &mut Out) {
     out.field("diaries", mind.diaries.to_string());
     if !mind.settings.as_ref().is_some_and(|settings| settings.enabled()) {
         out.hint(format!(
-            "An agent with a target dreams after `daybeat agent set {agent} --preset worker`."
+            "An agent with a target dreams with preset = \"worker\" in the config file, or else after \
+             `daybeat agent set {agent} --preset worker`."
         ));
     }
     if mind.dreams.is_empty() {

@@ -5,6 +5,7 @@ use clap::Args;
 use daybeat_proto::v1::{Delivery, DeliveryPage, Page, State};
 
 use super::messages::{page_of, style_of};
+use super::whom::Whom;
 use crate::client::{
     Action,
     api::Api,
@@ -14,10 +15,10 @@ use crate::client::{
 
 #[derive(Args)]
 pub struct Inbox {
-    /// Whose [default: the token's person, or the only one]
-    person: Option<String>,
+    #[command(flatten)]
+    whom: Whom,
     /// List every message of this one delivery
-    #[arg(long, value_name = "ID", conflicts_with = "person")]
+    #[arg(long, value_name = "ID", conflicts_with = "Whom")]
     delivery: Option<String>,
     #[command(flatten)]
     limit: Limit,
@@ -29,7 +30,7 @@ impl Action for Inbox {
             let delivery = whole(api, id, self.limit.or(usize::MAX, out)).await?;
             return out.show(&delivery, |out| list_messages(&delivery, api, out));
         }
-        let person = api.person(self.person).await?;
+        let person = api.person(self.whom.named()).await?;
         let fetch = async |page| api.gate().get_inbox(page_of(&person, "", page)).await;
         let mut inbox = pages::follow(self.limit.or(10, out), fetch).await?;
         for delivery in &mut inbox.deliveries {

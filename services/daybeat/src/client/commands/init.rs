@@ -33,7 +33,7 @@ pub struct Init {
 impl Init {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let guessed = self.person.is_none() || self.time_zone.is_none();
-        let person = self.person.or_else(user).unwrap_or_else(|| "me".to_owned());
+        let person = self.person.unwrap_or_else(user);
         check_id("--person", &person).map_err(|status| anyhow!("{}", status.message()))?;
         let zone = self.time_zone.or_else(machine_zone).unwrap_or_else(Zone::utc);
 
@@ -61,8 +61,9 @@ impl Init {
     }
 }
 
-pub fn user() -> Option<String> {
-    env::var("USER").ok().filter(|user| user != "root" && check_id("", user).is_ok())
+pub fn user() -> String {
+    let user = env::var("USER").ok().filter(|user| user != "root" && check_id("", user).is_ok());
+    user.unwrap_or_else(|| "owner".to_owned())
 }
 
 pub fn machine_zone() -> Option<Zone> {

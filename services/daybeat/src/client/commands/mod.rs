@@ -35,3 +35,4 @@ pub mod tasks;
 pub mod tokens;
 pub mod tools;
 mod warnings;
+mod whom;

@@ -107,7 +107,10 @@ impl Action for Shadow {
 fn sum_up(agent: &str, summary: &ShadowSummary, out: &mut Out) {
     if summary.messages + summary.actions == 0 {
         out.line(format!("{agent} sent nothing in shadow mode."));
-        return out.hint(format!("Turn it on with `daybeat agent set {agent} --set shadow=true`."));
+        return out.hint(format!(
+            "Turn it on with shadow = true in the config file, or else with \
+             `daybeat agent set {agent} --set shadow=true`."
+        ));
     }
     let sent = [counted(summary.messages, "message"), counted(summary.actions, "action")];
     out.styled(

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use daybeat_proto::v1::{Activity, Page, Preferences, SeenRequest, SnoozeRequest, TopicRequest};
 
-use super::{messages::page_of, people::standing};
+use super::{messages::page_of, people::standing, whom::Whom};
 use crate::client::{
     Action,
     api::Api,
@@ -88,8 +88,8 @@ pub const ONE: Page = Page { page_size: 1, page_token: String::new() };
 
 #[derive(Args)]
 pub struct Seen {
-    /// Who [default: the token's person, or the only one]
-    person: Option<String>,
+    #[command(flatten)]
+    whom: Whom,
     /// The delivery that they saw [default: the latest ones]
     #[arg(long, value_name = "ID")]
     delivery: Option<String>,
@@ -97,7 +97,7 @@ pub struct Seen {
 
 impl Action for Seen {
     async fn run(self, api: &Api, out: &mut Out) -> Result<()> {
-        let id = api.person(self.person).await?;
+        let id = api.person(self.whom.named()).await?;
         let request = SeenRequest { id: id.clone(), delivery: self.delivery.unwrap_or_default() };
         let preferences = api.gate().mark_seen(request).await?.into_inner();
         out.show(&preferences, |out| out.line(format!("Marked as seen by {id}.")))
@@ -106,8 +106,8 @@ impl Action for Seen {
 
 #[derive(Args)]
 pub struct Active {
-    /// Their id or an alias [default: the token's person, or the only one]
-    person: Option<String>,
+    #[command(flatten)]
+    whom: Whom,
     /// The agent that they were talking to
     #[arg(long, short)]
     agent: Option<String>,
@@ -132,7 +132,7 @@ impl Action for Active {
     async fn run(self, api: &Api, out: &mut Out) -> Result<()> {
         let text = self.text.map(|text| input::text(Some(text))).transpose().context("--text")?;
         let activity = Activity {
-            id: api.person(self.person).await?,
+            id: api.person_or_owner(self.whom.named(), self.agent.as_deref()).await?,
             at: self.at.map(Into::into),
             agent: self.agent.unwrap_or_default(),
             text: text.unwrap_or_default(),

@@ -48,10 +48,7 @@ enum Command {
 impl Action for Proposals {
     async fn run(self, api: &Api, out: &mut Out) -> Result<()> {
         let command = self.command.unwrap_or(Command::List(Limit::default()));
-        let person = async || match (&self.person, &self.agent) {
-            (None, Some(agent)) => api.owner_of(agent).await,
-            (named, _) => api.person(named.clone()).await,
-        };
+        let person = async || api.person_or_owner(self.person.clone(), self.agent.as_deref()).await;
         let list = async |limit, labelled| -> Result<v1::Proposals> {
             let (id, agent) = (person().await?, self.agent.clone().unwrap_or_default());
             let page = async |Page { page_size, page_token }| {

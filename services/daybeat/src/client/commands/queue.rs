@@ -8,6 +8,7 @@ use daybeat_runtime::input::excerpt;
 use super::{
     messages::{page_of, urgency},
     preferences,
+    whom::Whom,
 };
 use crate::client::{
     Action,
@@ -18,8 +19,8 @@ use crate::client::{
 
 #[derive(Args)]
 pub struct Queue {
-    /// Whose [default: the token's person, or the only one]
-    person: Option<String>,
+    #[command(flatten)]
+    whom: Whom,
     /// Only this agent's messages
     #[arg(long, short)]
     agent: Option<String>,
@@ -29,7 +30,8 @@ pub struct Queue {
 
 impl Action for Queue {
     async fn run(self, api: &Api, out: &mut Out) -> Result<()> {
-        let (person, agent) = (api.person(self.person).await?, self.agent.unwrap_or_default());
+        let person = api.person_or_owner(self.whom.named(), self.agent.as_deref()).await?;
+        let agent = self.agent.unwrap_or_default();
         let fetch = async |page| api.gate().get_queue(page_of(&person, &agent, page)).await;
         let queue = pages::follow(self.limit.or(50, out), fetch).await?;
         out.show(&queue, |out| list(&person, &queue, &api.clock(&queue.time_zone), out))

@@ -41,7 +41,7 @@ fn setting(key: &str) -> Result<Value> {
     // Hermes only warns, and its next `config set` would write the file anew from nothing.
     if let Some((_, why)) = String::from_utf8_lossy(&output.stderr).split_once("Failed to parse ") {
         let why = why.split(". Falling back").next().unwrap_or_default();
-        let why = one_line(&why);
+        let why = one_line(why);
         bail!("Hermes cannot parse {why}; mend that first, since a change would empty the file");
     }
     if !output.status.success() {

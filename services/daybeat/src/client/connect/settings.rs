@@ -61,7 +61,7 @@ impl Settings {
     /// still acts as the team's agent.
     pub async fn update(&mut self, api: &Api, team: &Team, urgency: Option<&str>) -> Vec<String> {
         let before = self.chats.clone();
-        let connection = Connection { url: api.url.clone(), token: self.token.clone() };
+        let connection = Connection { address: api.url.clone().into(), token: self.token.clone() };
         if !Api::connect(connection).await.is_ok_and(|own| own.server.agent == team.agent.id) {
             self.token.clear();
         }

@@ -150,9 +150,7 @@ impl Team {
 /// And whether they are new.
 async fn person(api: &Api, asked: &Connect) -> Result<(Person, bool)> {
     let id = match &asked.person {
-        None if api.people(1).await?.people.is_empty() => {
-            init::user().unwrap_or_else(|| "me".into())
-        }
+        None if api.people(1).await?.people.is_empty() => init::user(),
         named => api.person(named.clone()).await?,
     };
     if let Some(person) = status::found(api.presence().get_person(by_id(&id)).await)? {

@@ -149,7 +149,7 @@ async fn a_connection_without_a_secret_takes_no_events() {
     let office = Office::on(Service::Slack).await;
     let payload = Service::Slack.payload(&office.event(Deed::Writes("Hello")), "");
     let oversized = Service::Slack.sign(&json!("x".repeat(1 << 20)), SECRET, 0);
-    assert_eq!(office.post(&oversized).await.0, 400);
+    assert_eq!(office.post(&oversized).await.0, 413);
     office.connect(json!({"slack": {"bot_token": "xoxb-1", "api_url": office.chat.base}})).await;
     assert_eq!(office.post(&Service::Slack.sign(&payload, "", 0)).await.0, 404);
     assert_eq!(office.server.status_as("", "POST /events/other", payload).await, 404);

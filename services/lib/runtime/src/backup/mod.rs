@@ -149,8 +149,8 @@ impl Source {
             None => {}
         }
         let advice = "restore into a new data directory, or under a new NATS prefix";
-        self.export(&mut |table, row| match row.value {
-            Some(_) => Err(Refused(format!("the store already has data, in {table}; {advice}"))),
+        self.export(&mut |_, row| match row.value {
+            Some(_) => Err(Refused(format!("the store already has data; {advice}"))),
             None => Ok(()),
         })
         .await
