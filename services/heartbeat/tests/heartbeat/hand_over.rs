@@ -83,7 +83,7 @@ async fn a_new_owner_gets_none_of_the_last_ones_tasks_jobs_or_turns() {
         assert_eq!(shown.await.unwrap_err().code(), Code::NotFound);
     }
     let log = team.heartbeat.list_turns(by(&ana, json!({"id": "scout"}))).await.unwrap();
-    assert_eq!((log.get_ref().turns.len(), team.log().await.len()), (0, 1));
+    assert_eq!((log.get_ref().turns.len(), &*team.log().await[0].thought), (0, "SECRET"));
     let states =
         team.tasks_shown_to(&Caller::Viewer).await.iter().map(Task::state).collect::<Vec<_>>();
     assert_eq!(states, [TaskState::Done, TaskState::Cancelled]);
