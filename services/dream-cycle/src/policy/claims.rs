@@ -1,6 +1,6 @@
 //! The material of one prompt, and what a model says of it. Nothing is believed without ground in it.
 
-use daybeat_anchor::{FindingKind, Line, Transcript, check_dates, date_relative_words};
+use daybeat_anchor::{FindingKind, Line, Transcript, check_dates};
 use daybeat_proto::{
     records::v1::Fragment,
     v1::{MemorySource, SourceKind},
@@ -12,7 +12,7 @@ use super::{
     Situation, date,
     material::{dated_text, kind_of, time_of, zone_of},
     memory::MAX_ENTRY,
-    words::{Terms, short_line},
+    words::{Terms, dated_line, short_line},
 };
 
 /// About what a line's time and speaker take.
@@ -147,9 +147,8 @@ impl<'a> Material<'a> {
             it.dates.is_some_and(|dates| dates.contains(day))
                 && !is_copied(&claim.text[it.range.clone()])
         });
-        let text =
-            date_relative_words(&claim.text, if as_of_now { now } else { time_of(last) }, zone);
-        Some((last.date.clone(), short_line(&text, MAX_ENTRY)))
+        let written = if as_of_now { now } else { time_of(last) };
+        Some((last.date.clone(), dated_line(&claim.text, written, zone, MAX_ENTRY)))
     }
 
     /// Every line has its number and time, and changes of date are marked.

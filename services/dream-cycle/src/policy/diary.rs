@@ -15,13 +15,13 @@ use super::{
     Psyche,
     claims::{Claim, Material, Window, claims},
     date,
-    material::{dated_text, is_output, kind_of, time_of, zone_of},
+    material::{dated_excerpt, is_output, kind_of, time_of, zone_of},
     memory::add_sources,
     other_days::{
         earlier_days, findings, of_its_day, stands_in, terms_tied_to_earlier_days, without_days,
     },
     prompts::MAX_ITEMS,
-    words::{Terms, short_line},
+    words::Terms,
 };
 
 const KEPT_DIARIES: usize = 1000;
@@ -279,7 +279,7 @@ fn compile<'a>(diary: &mut Diary, lines: impl IntoIterator<Item = &'a Fragment>)
         let sources: Vec<_> = line.source.iter().cloned().collect();
         if diary.lines.last().is_none_or(|last| last.sources != sources) {
             let time = zone_of(line).tz().to_datetime(time_of(line)).strftime("%H:%M");
-            let text = format!("{time} {}", short_line(&dated_text(line), 200));
+            let text = format!("{time} {}", dated_excerpt(line, 200));
             add_line(diary, DiaryLine { text, sources });
             diary.compiled = true;
         }

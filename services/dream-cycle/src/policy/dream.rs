@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::{
     Psyche,
     claims::{Claim, Material, Window, claims, listed, number},
-    material::{dated_text, kind_of, time_of},
+    material::{dated_excerpt, kind_of, time_of},
     memory::SAME_MATTER,
     prompts::{MAX_ITEMS, MAX_OTHERS},
     words::{Terms, short_line},
@@ -172,7 +172,7 @@ impl Psyche<'_> {
         titles.push(title.clone());
         keep_last(titles, KEPT_TITLES);
         let quoted = claim.cited.iter().take(3).map(|place| {
-            format!("\n- [{}] {}", lines[*place].date, short_line(&dated_text(&lines[*place]), 600))
+            format!("\n- [{}] {}", lines[*place].date, dated_excerpt(&lines[*place], 600))
         });
         let heading =
             self.situation.language.pick("It came up in a dream about:", "来自一场梦，依据是：");

@@ -19,7 +19,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     Psyche, Situation,
     memory::SAME_MATTER,
-    words::{parts, sentences, short_line},
+    words::{dated_line, parts, sentences, short_line},
 };
 
 /// A longer text becomes several fragments, so that any prompt can take the next.
@@ -121,6 +121,10 @@ pub fn zone_of(fragment: &Fragment) -> Zone {
 /// Its text, with the day that each "today" in it meant.
 pub fn dated_text(fragment: &Fragment) -> String {
     date_relative_words(&fragment.text, time_of(fragment), zone_of(fragment).tz()).into_owned()
+}
+
+pub fn dated_excerpt(fragment: &Fragment, bytes: usize) -> String {
+    dated_line(&fragment.text, time_of(fragment), zone_of(fragment).tz(), bytes)
 }
 
 pub fn is_output(kind: SourceKind) -> bool {

@@ -19,6 +19,8 @@ use super::{
 };
 
 pub const MAX_ENTRY: usize = 500;
+/// Of the answer to a preference question, which shares an entry with it.
+pub const MAX_ANSWER: usize = 250;
 const MAX_SOURCES: usize = 8;
 const MAX_PINNED: usize = 500;
 /// Two things to ask or do are the same if half their words are.
@@ -179,7 +181,7 @@ impl Psyche<'_> {
         source: Option<MemorySource>,
     ) -> Result<u32> {
         let (asked, answer) =
-            (short_line(&self.entry(question)?.text, 200), short_line(answer, 250));
+            (short_line(&self.entry(question)?.text, 200), short_line(answer, MAX_ANSWER));
         self.close(|entry| entry.id == question);
         if let Some(talk) = self.record.conversation.as_mut().filter(|it| it.awaiting == question) {
             talk.awaiting = 0;

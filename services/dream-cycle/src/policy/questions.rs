@@ -1,6 +1,5 @@
 //! Preference questions: when one is put to the owner, and which of their words answer it.
 
-use daybeat_anchor::date_relative_words;
 use daybeat_proto::{
     When,
     records::v1::{MindConversation, MindErrand},
@@ -9,7 +8,7 @@ use daybeat_proto::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Psyche, Situation};
+use super::{Psyche, Situation, memory::MAX_ANSWER, words::dated_line};
 
 /// A preference question waits for a pause in the conversation.
 const LULL: SignedDuration = SignedDuration::from_mins(2);
@@ -61,7 +60,7 @@ impl Psyche<'_> {
             (talk.questions, talk.awaiting) = (0, 0);
         }
         if talk.awaiting > 0 && talk.asked_at.is_some_and(|asked| asked.get() <= at) {
-            let answer = date_relative_words(text, at, situation.tz());
+            let answer = dated_line(text, at, situation.tz(), MAX_ANSWER);
             // The owner may have deleted the question meanwhile.
             self.remember_answer(std::mem::take(&mut talk.awaiting), &answer, Some(source.clone()))
                 .ok();

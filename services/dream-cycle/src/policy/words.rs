@@ -1,7 +1,9 @@
 //! Texts as sets of terms, in English and Chinese, for telling whether two say the same.
 
+use daybeat_anchor::{FindingKind, check_dates, date_relative_words};
 use daybeat_calendar::plain;
 use daybeat_runtime::input::{clip, one_line};
+use jiff::{Timestamp, tz::TimeZone};
 
 /// Chinese characters that carry no subject of their own.
 const CHINESE_FILLERS: &str =
@@ -205,6 +207,17 @@ pub fn short_line(text: &str, bytes: usize) -> String {
     clip(&one_line(text), bytes)
 }
 
+/// One line with its relative words dated. A cut that would part one from its date falls before it.
+pub fn dated_line(text: &str, written: Timestamp, zone: &TimeZone, bytes: usize) -> String {
+    let mut line = short_line(&date_relative_words(&one_line(text), written, zone), bytes);
+    while let Some(undated) = (check_dates(&line, written, zone, None).into_iter())
+        .find(|finding| finding.kind == FindingKind::RelativeWord)
+    {
+        line = format!("{}…", line[..undated.range.start].trim_end());
+    }
+    line
+}
+
 /// Each with its closing mark. Together they are the whole text.
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
     let clauses = text.split_inclusive(['\n', '。', '！', '？', '；', '!', '?', ';']);
@@ -230,6 +243,22 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_cut_never_parts_a_word_from_its_date() {
+        let line = |bytes| {
+            dated_line(
+                "Today we plan.\nIt ships tomorrow.",
+                Timestamp::UNIX_EPOCH,
+                &TimeZone::UTC,
+                bytes,
+            )
+        };
+        assert_eq!(line(59), "Today (1970-01-01) we plan. It ships tomorrow (1970-01-02).");
+        for bytes in 48..59 {
+            assert_eq!(line(bytes), "Today (1970-01-01) we plan. It ships…");
+        }
+    }
 
     #[test]
     fn forms_of_a_word_meet() {
