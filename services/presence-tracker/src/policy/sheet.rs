@@ -289,7 +289,8 @@ fn truth(field: &str, cell: &str) -> Result<bool, String> {
 fn address(cell: &str) -> Result<String, String> {
     let address = cell.rsplit('<').next().unwrap_or(cell).trim_end_matches('>').to_lowercase();
     let address = address.trim_start_matches("mailto:");
-    if cell.matches('@').count() != 1 || address.contains(char::is_whitespace) {
+    let is_one = cell.matches('@').count() == 1 && address.contains('@');
+    if !is_one || address.contains(char::is_whitespace) {
         return Err(format!("email: {:?} is not one mail address", excerpt(cell, 70)));
     }
     Ok(address.to_owned())

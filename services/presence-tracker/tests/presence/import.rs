@@ -108,6 +108,7 @@ async fn a_bad_row_is_named_by_its_line_and_nothing_is_imported() {
         ("al,Smith, Al,UTC,al@example.com,9-17", "line 5: has more cells"),
         ("al,\"Al,UTC,,\nbo,Bo,UTC,,", "line 5: has a quotation mark that is never closed"),
         (",Al,UTC,,", "line 5: has no id"),
+        ("al,Al,UTC,al@example.com <Al>,", "line 5: email"),
         ("al,\"two\nlines\",UTC,,\nbo,,UTC,bo,", "line 7: email"),
     ] {
         let csv = format!("{CLEAN}\n{row}\n").replace('\n', "\r\n");
