@@ -35,6 +35,10 @@ use daybeat_proto::v1::{
 };
 use daybeat_runtime::Runtime;
 
+// For tests/fuzz.
+#[doc(hidden)]
+pub use links::Signer;
+
 /// Registers the gate's timers and subscriptions with `runtime`.
 pub fn start(runtime: &Runtime, presence: Arc<dyn PresenceTracker>) -> Arc<dyn DeliveryGate> {
     let gate = Arc::new_cyclic(|this| gate::Gate::new(runtime, presence, this.clone()));

@@ -58,7 +58,7 @@ impl Keeper {
                 if txn.record.key.is_empty() {
                     txn.record.key = rand::random::<[u8; 32]>().into();
                 }
-                Signer(hmac::Key::new(hmac::HMAC_SHA256, &txn.record.key))
+                Signer::new(&txn.record.key)
             })
         };
         self.signer.get_or_try_init(load).await
@@ -68,6 +68,10 @@ impl Keeper {
 pub struct Signer(hmac::Key);
 
 impl Signer {
+    pub fn new(key: &[u8]) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, key))
+    }
+
     pub fn token(&self, press: Press, target: &str) -> String {
         let letter =
             LETTERS.iter().find(|(_, each)| *each == press).map_or("", |(letter, _)| letter);
@@ -77,7 +81,7 @@ impl Signer {
         token
     }
 
-    fn verify<'a>(&self, token: &'a str) -> Option<(Press, &'a str)> {
+    pub fn verify<'a>(&self, token: &'a str) -> Option<(Press, &'a str)> {
         let signed = token.len().checked_sub(BASE32_DNSSEC.encode_len(SIGNATURE_BYTES))?;
         let (letter, target) = token.get(..signed)?.split_at_checked(1)?;
         let (_, press) = LETTERS.into_iter().find(|(each, _)| *each == letter)?;

@@ -28,6 +28,9 @@ use daybeat_proto::{
 use daybeat_runtime::{Records, Runtime};
 
 pub use policy::acceptance;
+// For tests/fuzz.
+#[doc(hidden)]
+pub use policy::{Psyche, Situation};
 
 struct Core {
     runtime: Runtime,

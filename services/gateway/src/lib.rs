@@ -27,3 +27,7 @@ pub use port::{Listener, Patience, Port, PortOptions, Readiness, Tls};
 pub use service::public_api;
 pub use services::Services;
 pub use tokens::new_secret;
+
+// For tests/fuzz.
+#[doc(hidden)]
+pub use policy::commands;

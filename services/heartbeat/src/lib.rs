@@ -37,6 +37,10 @@ use daybeat_proto::{
 };
 use daybeat_runtime::{Records, Runtime};
 
+// For tests/fuzz.
+#[doc(hidden)]
+pub use policy::answer;
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// This replica wakes only the agents whose owners are in these tiers; with none, all agents.

@@ -25,6 +25,10 @@ use std::sync::Arc;
 use daybeat_proto::v1::presence_tracker_server::PresenceTracker;
 use daybeat_runtime::Runtime;
 
+// For tests/fuzz.
+#[doc(hidden)]
+pub use policy::sheet;
+
 /// Makes the service and registers its timers, which run once the runtime is started.
 pub fn start(runtime: &Runtime) -> Arc<dyn PresenceTracker> {
     let tracker = Arc::new(tracker::Tracker::new(runtime));

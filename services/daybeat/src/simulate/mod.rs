@@ -22,7 +22,7 @@ mod when;
 
 use std::{fs, path::PathBuf, process::ExitCode};
 
-use daybeat_gateway::config::{self, Source};
+use daybeat_gateway::config::{self, Plan, Source};
 use daybeat_runtime::{Result, input::invalid};
 use tonic::Status;
 
@@ -35,7 +35,7 @@ use scenario::Scenario;
 const UNMET: u8 = 1;
 const NOT_RUN: u8 = 2;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Options {
     #[arg(value_name = "SCENARIO.toml")]
     scenario: PathBuf,
@@ -90,20 +90,37 @@ pub async fn run(options: Options) -> ExitCode {
     }
 }
 
-async fn simulate(options: &Options) -> Result<Report> {
-    let text = config::load(&options.scenario)?;
-    let mut source = Source::parse(&options.scenario, &text)?;
-    let mut notes = Vec::new();
-    let (scenario, mut plan, parts) = Scenario::read(&mut source, options, &mut notes).await?;
+/// A scenario that has been read and found sound.
+pub struct Prepared {
+    scenario: Scenario,
+    plan: Plan,
+    cast: cast::Cast,
+    script: script::Script,
+    answers: answers::Answers,
+    expectations: Vec<expect::Expectation>,
+    notes: Vec<String>,
+}
 
-    let cast = cast::Cast::assemble(&mut source, &mut plan, parts.copies);
-    let script = script::Script::read(&mut source, &scenario, &cast, parts.steps);
-    let answers = answers::Answers::read(&mut source, &scenario, &cast, parts.answers);
-    let expectations = expect::read(&mut source, &scenario, &cast, parts.expectations);
+pub async fn prepare(source: &mut Source<'_>, options: &Options) -> Result<Prepared> {
+    let mut notes = Vec::new();
+    let (scenario, mut plan, parts) = Scenario::read(source, options, &mut notes).await?;
+
+    let cast = cast::Cast::assemble(source, &mut plan, parts.copies);
+    let script = script::Script::read(source, &scenario, &cast, parts.steps);
+    let answers = answers::Answers::read(source, &scenario, &cast, parts.answers);
+    let expectations = expect::read(source, &scenario, &cast, parts.expectations);
     source.finish()?;
     for person in &options.person {
         cast.people_named(person).map_err(|problem| invalid("--person", problem))?;
     }
+    Ok(Prepared { scenario, plan, cast, script, answers, expectations, notes })
+}
+
+async fn simulate(options: &Options) -> Result<Report> {
+    let text = config::load(&options.scenario)?;
+    let mut source = Source::parse(&options.scenario, &text)?;
+    let Prepared { scenario, plan, cast, script, answers, expectations, notes } =
+        prepare(&mut source, options).await?;
 
     let stage = Stage::set(&mut source, &scenario, plan, answers).await?;
     let journal = stage.play(&mut source, &scenario, &cast, &script).await?;
