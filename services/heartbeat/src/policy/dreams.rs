@@ -20,8 +20,9 @@ use tonic::Status;
 
 use super::{
     Dossier,
-    answer::{Answer, object_in, visible},
+    answer::Answer,
     digest, dream_settings,
+    model_text::{object_in, visible},
     notebook::MAX_JOTTING,
     plan::{Cause, Want},
     turn::Ending,

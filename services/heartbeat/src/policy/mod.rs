@@ -15,6 +15,7 @@ mod idle;
 pub mod jobs;
 pub mod limits;
 pub mod log;
+pub mod model_text;
 pub mod notebook;
 pub mod offers;
 pub mod owner;

@@ -6,7 +6,8 @@ use daybeat_runtime::{Result, input::clip, outbound::Failure};
 use serde_json::{Map, Value};
 
 use super::{
-    answer::{is_yes, object_in, text_of, visible},
+    answer::{is_yes, text_of},
+    model_text::{object_in, visible},
     sleep::Advice,
 };
 

@@ -14,7 +14,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::{MAX_ANSWER, Reply, estimate_tokens, runtimes};
-use crate::policy::answer::check_brackets;
+use crate::policy::model_text::check_brackets;
 
 /// The wake's own schema, or else the parts of an answer that a turn of its kind cannot do without.
 pub fn schema_for(wake: &Wake) -> Value {
