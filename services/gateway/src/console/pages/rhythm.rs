@@ -228,9 +228,6 @@ fn turns(v: &Visit, times: &Times, agent: &Agent, log: &Turns) -> Markup {
 
 fn entry(v: &Visit, times: &Times, turn: &Turn) -> Markup {
     let (tone, outcome) = words::outcome(v, turn.outcome());
-    // What it said to somebody else, or under another owner, is not this person's to read.
-    let is_readable =
-        [&turn.to, &turn.owner].iter().all(|person| person.is_empty() || v.sees(person));
     html! {
         li.item id={ "turn-" (turn.at.unwrap_or_default().seconds) "-" (turn.id) "-" (turn.reason) } {
             div {
@@ -248,15 +245,12 @@ fn entry(v: &Visit, times: &Times, turn: &Turn) -> Markup {
                 }
                 p { (words::why(v, turn)) }
                 @if !turn.error.is_empty() { p.cause lang="en" { (turn.error) } }
-                @if is_readable {
-                    @if !turn.thought.is_empty() {
-                        blockquote { (parts::short_quote(&turn.thought)) }
-                    }
-                    @if !turn.answer.is_empty() && turn.thought.is_empty() {
-                        details {
-                            summary { (v.t("Its answer", "它的回答")) }
-                            (parts::short_quote(&turn.answer))
-                        }
+                @if !turn.thought.is_empty() {
+                    blockquote { (parts::short_quote(&turn.thought)) }
+                } @else if !turn.answer.is_empty() {
+                    details {
+                        summary { (v.t("Its answer", "它的回答")) }
+                        (parts::short_quote(&turn.answer))
                     }
                 }
             }
@@ -270,7 +264,7 @@ fn entry(v: &Visit, times: &Times, turn: &Turn) -> Markup {
                         }
                     }
                 }
-                @if is_readable && !turn.message.is_empty() {
+                @if !turn.message.is_empty() {
                     a href=(address("messages", &turn.message)) {
                         (v.t("Its message", "发出的消息"))
                     }
