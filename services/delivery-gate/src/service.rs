@@ -29,6 +29,7 @@ use crate::{
 type Reply<T> = Result<Response<T>>;
 
 #[tonic::async_trait]
+#[deny(clippy::missing_trait_methods, reason = "a call left out would answer UNIMPLEMENTED")]
 impl DeliveryGate for Gate {
     async fn send_message(&self, request: Request<Submission>) -> Reply<Message> {
         let (caller, submission) = Caller::of(request)?;

@@ -88,6 +88,7 @@ impl FrontDoor {
 }
 
 #[async_trait::async_trait]
+#[deny(clippy::missing_trait_methods, reason = "a call left out would answer UNIMPLEMENTED")]
 impl Gateway for FrontDoor {
     async fn create_token(&self, request: Request<Token>) -> Result<Response<Token>> {
         let (caller, mut token) = Caller::of(request)?;

@@ -18,6 +18,7 @@ use crate::policy::sight::show_team;
 use crate::tracker::{Tracker, presence_of};
 
 #[async_trait::async_trait]
+#[deny(clippy::missing_trait_methods, reason = "a call left out would answer UNIMPLEMENTED")]
 impl PresenceTracker for Tracker {
     async fn put_person(&self, request: Request<Person>) -> Result<Response<Person>> {
         let (caller, person) = Caller::of(request)?;
