@@ -12,7 +12,6 @@ pub struct Service(pub Arc<Core>);
 
 #[deny(clippy::missing_trait_methods)]
 #[async_trait::async_trait]
-#[deny(clippy::missing_trait_methods, reason = "a call left out would answer UNIMPLEMENTED")]
 impl DreamCycle for Service {
     async fn get_mind(&self, request: Request<ById>) -> Result<Response<Mind>> {
         let (caller, message) = Caller::of(request)?;

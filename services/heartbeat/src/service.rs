@@ -12,7 +12,6 @@ pub struct Service(pub Arc<Core>);
 
 #[deny(clippy::missing_trait_methods)]
 #[async_trait::async_trait]
-#[deny(clippy::missing_trait_methods, reason = "a call left out would answer UNIMPLEMENTED")]
 impl Heartbeat for Service {
     async fn put_agent(&self, request: Request<Agent>) -> Result<Response<Agent>> {
         let (caller, message) = Caller::of(request)?;
