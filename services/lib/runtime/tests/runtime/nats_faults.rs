@@ -247,18 +247,3 @@ async fn work_waits_for_a_leader_that_is_behind_its_consumer() {
         handled.insert(key);
     }
 }
-
-#[tokio::test]
-async fn an_idle_line_notices_that_its_pull_is_forgotten() {
-    let server = NatsCluster::with(1, "").await;
-    let runtime = Runtime::on_nats(server.options()).await.unwrap();
-    let mut fired = clear_timers(&runtime);
-    runtime.start().await.unwrap();
-    // Long enough for the first pull to have ended empty.
-    sleep(Duration::from_secs(3)).await;
-    server.kill_all();
-    server.revive().await;
-    healthy_again(&runtime).await;
-    commit(&runtime, [timed("a", in_millis(0))]).await.unwrap();
-    assert_eq!(fired.next().await, "a");
-}

@@ -15,8 +15,6 @@ use tokio::{sync::oneshot, time::timeout};
 use super::link::{DEADLINE, LATE, Link, Silence, parse};
 use crate::store::MAX_WRITES;
 
-/// How many shared batches may be waiting for their answers.
-const LANES: usize = 4;
 const SHARED_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
@@ -66,7 +64,8 @@ struct Waiting {
 #[derive(Default)]
 pub struct Queue {
     waiting: VecDeque<Waiting>,
-    lanes: usize,
+    /// One shared batch is under way at a time: more would be smaller, and slower in all.
+    is_sending: bool,
 }
 
 impl Queue {
@@ -101,26 +100,24 @@ impl Link {
         messages: Arc<Vec<Outgoing>>,
     ) -> Result<Bytes, Silence> {
         let (answer, answered) = oneshot::channel();
-        let lane_is_free = {
+        let was_sending = {
             let mut queue = self.queue.lock();
             queue.waiting.push_back(Waiting { messages, answer });
-            let lane_is_free = queue.lanes < LANES;
-            queue.lanes += usize::from(lane_is_free);
-            lane_is_free
+            std::mem::replace(&mut queue.is_sending, true)
         };
-        if lane_is_free {
-            tokio::spawn(self.clone().run_lane());
+        if !was_sending {
+            tokio::spawn(self.clone().send_queued());
         }
         answered.await.unwrap_or_else(|_| Err(Silence::Unknown("Daybeat is stopping".to_owned())))
     }
 
-    async fn run_lane(self: Arc<Self>) {
+    async fn send_queued(self: Arc<Self>) {
         loop {
             let group = {
                 let mut queue = self.queue.lock();
                 let group = queue.take_group();
                 if group.is_empty() {
-                    queue.lanes -= 1;
+                    queue.is_sending = false;
                     return;
                 }
                 group

@@ -1,6 +1,10 @@
 //! Takes work from JetStream's consumers, never more than there are free slots for.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use async_nats::{StatusCode, Subject, Subscriber, jetstream};
 use bytes::Bytes;
@@ -24,16 +28,12 @@ use super::{
 };
 use crate::store::{GRACE, RETRY_AFTER, StoreError};
 
-/// A frozen replica can be handed work for `PULL_FOR`, and holds it for `ACK_WAIT`.
-const PULL_FOR: Duration = Duration::from_secs(2);
+/// Each pull makes every server write the consumer's state to disk, so it is long. It ends before
+/// `ACK_WAIT` does, so work that a frozen replica gives up goes to none that froze with it.
+const PULL_FOR: Duration = Duration::from_secs(7);
 const ACK_WAIT: Duration = Duration::from_secs(8);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const MAX_PULL: usize = 256;
-/// Each pull makes every server write the consumer's state to disk, so an idle line pulls seldom. It
-/// asks for one message, which is then all that a frozen replica can be handed.
-const IDLE_PULL_FOR: Duration = Duration::from_mins(2);
-/// A restart of NATS or a broken connection ends a pull without a word.
-const IDLE_CHECK_EVERY: Duration = Duration::from_secs(3);
 
 /// One consumer, which all replicas of a service share.
 pub struct Line {
@@ -140,34 +140,29 @@ impl Workers {
         let inbox = client.new_inbox();
         let Ok(mut replies) = client.subscribe(format!("{inbox}.*")).await else { return };
         let slots = Arc::new(Semaphore::new(line.slots));
-        let mut is_idle = false;
         for number in 0u64.. {
             let Ok(first) = slots.clone().acquire_owned().await else { return };
             let others = std::iter::from_fn(|| slots.clone().try_acquire_owned().ok());
-            let (most, lasts) = if is_idle { (1, IDLE_PULL_FOR) } else { (MAX_PULL, PULL_FOR) };
-            let free = [first].into_iter().chain(others).take(most).collect();
-            let pull = self.pull(&line, free, lasts, format!("{inbox}.{number}"), &mut replies);
-            let taken = tokio::select! {
-                taken = timeout(lasts + RETRY_AFTER, pull) => taken.ok().flatten(),
-                () = self.until_unattended(&line), if is_idle => None,
+            let free = [first].into_iter().chain(others).take(MAX_PULL).collect();
+            let pull = self.pull(&line, free, format!("{inbox}.{number}"), &mut replies);
+            let answered = tokio::select! {
+                answered = timeout(PULL_FOR + RETRY_AFTER, pull) => answered.ok().flatten(),
+                // A restart of NATS or a broken connection ends a pull without a word.
+                () = self.until_reconnected() => None,
             };
-            is_idle = taken == Some(0);
-            if taken.is_none() {
+            if answered.is_none() {
                 sleep(RETRY_AFTER / 4).await;
                 self.remake_if_gone(&line).await;
             }
         }
     }
 
-    /// Returns when the consumer has no pull to hand work to.
-    async fn until_unattended(&self, line: &Line) {
-        loop {
-            sleep(IDLE_CHECK_EVERY).await;
-            if let Ok(found) = self.store.consumer(&line.name).await
-                && found.is_none_or(|info| info["num_waiting"] == 0 || info["num_pending"] != 0)
-            {
-                return;
-            }
+    async fn until_reconnected(&self) {
+        let statistics = self.store.client().statistics();
+        let connects = || statistics.connects.load(Ordering::Relaxed);
+        let at_first = connects();
+        while connects() == at_first {
+            sleep(RETRY_AFTER).await;
         }
     }
 
@@ -178,19 +173,17 @@ impl Workers {
         }
     }
 
-    /// Returns how many jobs it took, or `None` if the consumer did not answer as it should.
+    /// Returns `None` if the consumer did not answer as it should.
     async fn pull(
         self: &Arc<Self>,
         line: &Arc<Line>,
         mut free: Vec<OwnedSemaphorePermit>,
-        lasts: Duration,
         inbox: String,
         replies: &mut Subscriber,
-    ) -> Option<usize> {
+    ) -> Option<()> {
         let subject =
             format!("$JS.API.CONSUMER.MSG.NEXT.{}.{}", self.store.names.records, line.name);
-        let wanted = free.len();
-        let request = json!({ "batch": wanted, "expires": lasts.as_nanos() }).to_string();
+        let request = json!({ "batch": free.len(), "expires": PULL_FOR.as_nanos() }).to_string();
         let client = self.store.link.connected().ok()?;
         client.publish_with_reply(subject, inbox.clone(), request.into()).await.ok()?;
 
@@ -204,7 +197,7 @@ impl Workers {
                 Some(_) => return None,
             }
         }
-        Some(wanted - free.len())
+        Some(())
     }
 
     /// Returns `None` if the message is not a consumer's.

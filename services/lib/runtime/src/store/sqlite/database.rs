@@ -19,8 +19,9 @@ use crate::{
 
 pub const FILE: &str = "daybeat.db";
 const STATEMENTS: usize = 256;
-/// The size at which the log is copied into the database, and begun again.
-pub const LOG_PAGES: i64 = 8000;
+/// The size at which the log must be copied into the database, and begun again. A long log is faster,
+/// since a page that is written many times is copied once.
+pub const LOG_PAGES: i64 = 32_000;
 const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 
 impl From<rusqlite::Error> for StoreError {
@@ -109,7 +110,7 @@ impl Database {
         let writer = Connection::open(&path)?;
         writer.execute_batch(&format!(
             "PRAGMA journal_mode = WAL; {DURABLE}; PRAGMA secure_delete = ON; PRAGMA cache_size = -8000;
-             PRAGMA wal_autocheckpoint = {LOG_PAGES}; PRAGMA journal_size_limit = 67108864;"
+             PRAGMA wal_autocheckpoint = {LOG_PAGES}; PRAGMA journal_size_limit = 167772160;"
         ))?;
         Self::prepare(writer, Some((path, lock)), clock)
     }
