@@ -3,7 +3,9 @@
 //! Each replica announces itself on NATS every second, and is forgotten a few seconds after it stops.
 //! The roster only says where calls go. No promise rests on it, since any replica can take any call.
 
+mod dial;
 mod gauges;
+mod health;
 mod key;
 mod remote;
 mod roster;

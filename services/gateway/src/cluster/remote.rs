@@ -1,12 +1,6 @@
 //! Calls a service in another process.
 
-use std::{
-    any::Any,
-    error::Error,
-    iter,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{any::Any, error::Error, iter, sync::Arc, time::Duration};
 
 use daybeat_proto::{
     calls::{Answer, Call, Payload, Transport},
@@ -76,7 +70,7 @@ impl Remote {
         let (caller, message) = Caller::of(request)?;
         let is_long_poll = schema::has_field(call.request, "wait");
         let deadline = if is_long_poll { LONG_POLL_DEADLINE } else { DEADLINE };
-        let record = record_of(&message);
+        let record = record_of(&caller, &message);
         let attempts = async {
             let mut tried = Vec::new();
             let mut failure = Status::unavailable(format!(
@@ -95,19 +89,24 @@ impl Remote {
                     request.metadata_mut().insert("traceparent", parent);
                 }
                 let grpc = Grpc::new(replica.channel.clone()).max_decoding_message_size(MAX_REPLY);
+                let _awaited = (!is_long_poll).then(|| replica.health.await_answer());
                 let was_untouched;
                 (was_untouched, failure) =
                     match replica.gone.run_until_cancelled(send(grpc, request)).await {
-                        Some(Ok(reply)) => return Ok(Response::new(reply.into_inner())),
-                        Some(Err(error)) if !is_transport(&error) => return Err(error),
-                        Some(Err(error)) => (never_arrived(&error), reword(self.role, error)),
+                        Some(Err(error)) if is_transport(&error) => {
+                            (never_arrived(&error), reword(self.role, error))
+                        }
+                        Some(answer) => {
+                            replica.health.note_answer();
+                            return answer.map(|reply| Response::new(reply.into_inner()));
+                        }
                         None => (false, Status::unavailable(format!("{} went silent", self.role))),
                     };
-                replica.failed.store(true, Relaxed);
+                replica.health.note_failure();
                 if !was_untouched && !can_repeat(&call, &message) {
                     break;
                 }
-                tried.push(replica);
+                tried.push(replica.clone());
             }
             Err(failure)
         };
@@ -120,20 +119,27 @@ impl Remote {
 
 /// Whose record a request writes, for the calls that can come in bursts. Replicas that write one record
 /// undo each other's commits, and the busier one can lose every time.
-fn record_of(request: &dyn Any) -> Option<&str> {
-    fn recipient<'a>(to: &'a str, guest: Option<&'a Guest>, agent: &'a str) -> &'a str {
-        guest.map_or(if to.is_empty() { agent } else { to }, |guest| &guest.address)
-    }
-    (request.downcast_ref().map(|it: &Submission| recipient(&it.to, it.guest.as_ref(), &it.agent)))
-        .or_else(|| {
-            request
-                .downcast_ref()
-                .map(|it: &ToolCall| recipient(&it.to, it.guest.as_ref(), &it.agent))
-        })
-        .or_else(|| request.downcast_ref().map(|it: &Activity| &*it.id))
-        .or_else(|| request.downcast_ref().map(|it: &Observation| &*it.agent))
-        .or_else(|| request.downcast_ref().map(|it: &Task| &*it.agent))
-        .or_else(|| request.downcast_ref().map(|it: &Memory| &*it.agent))
+fn record_of<'a>(caller: &'a Caller, request: &'a dyn Any) -> Option<&'a str> {
+    // What a request leaves out is taken from its token.
+    let (own_agent, own_person) = match caller {
+        Caller::Agent { id, people } => (&**id, people.last().map_or("", |owner| owner)),
+        Caller::Person(id) => ("", &**id),
+        _ => ("", ""),
+    };
+    let address = |guest: &'a Option<Guest>| guest.as_ref().map_or("", |guest| &guest.address);
+    let names: &[&str] = if let Some(it) = request.downcast_ref::<Submission>() {
+        &[address(&it.guest), &it.to, own_person, &it.agent]
+    } else if let Some(it) = request.downcast_ref::<ToolCall>() {
+        &[address(&it.guest), &it.to, &it.agent, own_agent]
+    } else if let Some(it) = request.downcast_ref::<Activity>() {
+        &[&it.id, own_person]
+    } else {
+        let agent = (request.downcast_ref().map(|it: &Observation| &*it.agent))
+            .or_else(|| request.downcast_ref().map(|it: &Task| &*it.agent))
+            .or_else(|| request.downcast_ref().map(|it: &Memory| &*it.agent));
+        &[agent?, own_agent]
+    };
+    names.iter().copied().find(|name| !name.is_empty())
 }
 
 /// A call that may have arrived is made again only if twice does no more than once.
@@ -167,4 +173,26 @@ fn reword(role: &str, error: Status) -> Status {
     }
     let cause = causes(&error).last().map_or(error.message().to_owned(), ToString::to_string);
     Status::unavailable(format!("cannot reach {role}: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_request_leaves_out_is_taken_from_its_token() {
+        let scout = Caller::Agent { id: "scout".into(), people: vec!["ben".into(), "mei".into()] };
+        let message = |agent: &str, to: &str| Submission {
+            agent: agent.into(),
+            to: to.into(),
+            ..Submission::default()
+        };
+        assert_eq!(record_of(&scout, &message("", "")), Some("mei"));
+        assert_eq!(record_of(&scout, &message("scout", "")), Some("mei"));
+        assert_eq!(record_of(&scout, &message("", "ben")), Some("ben"));
+        assert_eq!(record_of(&scout, &ToolCall::default()), Some("scout"));
+        assert_eq!(record_of(&scout, &Observation::default()), Some("scout"));
+        assert_eq!(record_of(&Caller::Admin, &message("scout", "")), Some("scout"));
+        assert_eq!(record_of(&Caller::Admin, &message("", "")), None);
+    }
 }

@@ -3,10 +3,7 @@
 use std::{
     collections::HashMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::{
-        Arc, Once,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, Once},
     time::Duration,
 };
 
@@ -14,7 +11,7 @@ use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 
-use super::{Announcement, PeerKey, key};
+use super::{Announcement, PeerKey, dial, health::Health, key};
 
 /// Beats of silence after which a replica is a last resort, and after which it is gone.
 const DOUBTFUL: u8 = 2;
@@ -23,8 +20,7 @@ const GONE: u8 = 5;
 pub struct Replica {
     pub channel: Channel,
     pub key: PeerKey,
-    /// A call could not reach it since it last spoke.
-    pub failed: AtomicBool,
+    pub health: Health,
     /// Ends the calls that are waiting for it.
     pub gone: CancellationToken,
 }
@@ -60,7 +56,6 @@ impl Roster {
             && known.said.nonce == said.nonce
         {
             (known.said, known.silent_beats) = (said, 0);
-            known.replica.failed.store(false, Relaxed);
             return false;
         }
         let channel = match self.channel_to(&said.url) {
@@ -73,7 +68,7 @@ impl Roster {
         tracing::debug!(url = said.url, "found a replica");
         let key = PeerKey::new(&self.token, &said);
         let replica =
-            Replica { channel, key, failed: false.into(), gone: CancellationToken::new() };
+            Replica { channel, key, health: Health::default(), gone: CancellationToken::new() };
         let listing = Listing { said, silent_beats: 0, replica: Arc::new(replica) };
         // Answering a replica that took over an address could go on for ever, if two claim it.
         self.by_url.write().insert(listing.said.url.clone(), listing).is_none()
@@ -96,8 +91,8 @@ impl Roster {
     }
 
     /// A replica of `service`. For one `record` every process picks the same, and only that record's
-    /// share moves when replicas come and go. Otherwise it is the one with the fewest calls under way:
-    /// calls pile up on a frozen one, so it is passed over well before its silence shows.
+    /// share moves when replicas come and go. Otherwise it is the one with the fewest calls under way.
+    /// Either way, one that is not answering is a last resort.
     pub fn pick(
         &self,
         service: &str,
@@ -110,7 +105,7 @@ impl Roster {
                 && !tried.iter().any(|tried| Arc::ptr_eq(tried, &listing.replica))
         });
         let best = able.min_by_key(|Listing { replica, silent_beats, said }| {
-            let is_doubtful = replica.failed.load(Relaxed) || *silent_beats > DOUBTFUL;
+            let is_doubtful = replica.health.is_doubtful() || *silent_beats > DOUBTFUL;
             let hasher = BuildHasherDefault::<DefaultHasher>::new();
             match record {
                 Some(record) => (is_doubtful, 0, hasher.hash_one((record, &said.url))),
@@ -122,12 +117,11 @@ impl Roster {
 
     fn channel_to(&self, url: &str) -> Result<Channel, tonic::transport::Error> {
         let mut endpoint = Endpoint::from_shared(url.to_owned())?
-            .connect_timeout(Duration::from_secs(2))
             .http2_keep_alive_interval(Duration::from_secs(5))
             .keep_alive_timeout(Duration::from_secs(5));
         if url.starts_with("https:") {
             endpoint = endpoint.tls_config(self.tls.clone())?;
         }
-        Ok(endpoint.connect_lazy())
+        Ok(dial::lazily(&endpoint))
     }
 }

@@ -14,6 +14,11 @@ use daybeat_proto::{
     },
 };
 use daybeat_runtime::{Caller, Runtime, testing::NatsCluster};
+use futures::future::join_all;
+use tokio::{
+    net::{TcpSocket, TcpStream},
+    time::timeout,
+};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, transport::ClientTlsConfig};
 
@@ -22,10 +27,14 @@ use crate::support::{ADMIN, any_port, assemble, channel, with_token};
 const PRESENCE: &str = <dyn PresenceTracker as Service>::NAME;
 
 async fn join(nats: &NatsCluster, token: &str, listener: &Listener) -> Cluster {
+    join_at(nats, token, listener.address().unwrap()).await
+}
+
+async fn join_at(nats: &NatsCluster, token: &str, address: SocketAddr) -> Cluster {
     let options = ClusterOptions {
         subject: "replicas".into(),
         token: token.into(),
-        url: format!("http://{}", listener.address().unwrap()),
+        url: format!("http://{address}"),
         tls: ClientTlsConfig::new(),
     };
     Cluster::join(async_nats::connect(nats.urls()).await.unwrap(), options).await.unwrap()
@@ -67,7 +76,7 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(30), waiting).await.unwrap();
+    timeout(Duration::from_secs(30), waiting).await.unwrap();
 }
 
 async fn who_answers(presence: &Arc<dyn PresenceTracker>) -> Result<String, Code> {
@@ -90,7 +99,7 @@ async fn calls_follow_replicas_as_they_come_and_go() {
 
     // Its port closes while it still announces itself.
     one.stop.cancel();
-    eventually(async || tokio::net::TcpStream::connect(one.address).await.is_err()).await;
+    eventually(async || TcpStream::connect(one.address).await.is_err()).await;
     for _ in 0..30 {
         assert_eq!(who_answers(&presence).await, Ok("two".into()));
     }
@@ -136,6 +145,37 @@ async fn a_frozen_replica_is_given_up_and_the_call_goes_to_another() {
     let presence = caller.remote::<dyn PresenceTracker>("presence-tracker");
     let (answer, _healthy) = tokio::join!(who_answers(&presence), replica(&nats, ADMIN, "healthy"));
     assert_eq!(answer, Ok("healthy".into()));
+}
+
+#[tokio::test]
+async fn writes_leave_a_replica_that_announces_itself_but_cannot_be_reached() {
+    // A port whose backlog is full drops packets, as a firewall does.
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (address, _port) = (socket.local_addr().unwrap(), socket.listen(1).unwrap());
+    let mut backlog = Vec::new();
+    while let Ok(stream) = timeout(Duration::from_millis(200), TcpStream::connect(address)).await {
+        backlog.push(stream.unwrap());
+        assert!(backlog.len() < 10);
+    }
+    let nats = NatsCluster::with(1, "").await;
+    let caller = join(&nats, ADMIN, &any_port()).await;
+    let cut_off = join_at(&nats, ADMIN, address).await;
+    cut_off.announce(&[PRESENCE]);
+    eventually(async || caller.reaches(PRESENCE)).await;
+    let healthy = replica(&nats, ADMIN, "healthy").await;
+    healthy.cluster.announce(&[PRESENCE, "only here"]);
+    eventually(async || caller.reaches("only here")).await;
+
+    // About half of these are the cut-off replica's. Only the healthy one can say that they are unknown.
+    let presence = caller.remote::<dyn PresenceTracker>("presence-tracker");
+    let writes = (0..60).map(|number| {
+        let activity = Activity { id: format!("nobody{number}"), ..Activity::default() };
+        presence.report_activity(Caller::Admin.request(activity))
+    });
+    for answer in join_all(writes).await {
+        assert_eq!(answer.unwrap_err().code(), Code::NotFound);
+    }
 }
 
 #[tokio::test]
