@@ -90,6 +90,15 @@ def test_network_policies_allow_the_call_graph_and_no_more() -> None:
     assert [callers("nats", port) for port in [4222, 6222, 8222]] == [set(ROLES), {"nats"}, set()]
 
 
+def test_backups_work_with_the_values_of_a_chart_that_lacked_their_newer_keys() -> None:
+    # Helm drops a key that is null, with its default.
+    backup = {"claim": "backups", "keep": None, "restoreFile": None}
+    job = of_kind(render({"backup": backup}), "CronJob")["daybeat-backup"]["spec"]["jobTemplate"]
+    assert job["spec"]["template"]["spec"]["containers"][0]["args"][-2:] == ["--keep", "7"]
+    job = of_kind(render({"backup": backup | {"restore": True}}), "Job")["daybeat-restore"]
+    assert job["spec"]["template"]["spec"]["containers"][0]["args"] == ["restore", "/backup/daybeat.backup"]
+
+
 def test_it_ships_the_dashboards_and_alerts() -> None:
     objects = render(SHAPES["everything"])
     shipped = of_kind(objects, "ConfigMap")["daybeat-dashboards"]["data"]

@@ -18,10 +18,11 @@ spec:
   restartPolicy: Never
   containers:
     - {{ include "daybeat.container" $ | indent 6 | trim }}
+      {{- /* `helm upgrade --reuse-values` brings no defaults for keys that the earlier chart lacked. */}}
       {{- if eq $command "backup" }}
-      args: [backup, /backup/daybeat.backup, --keep, {{ quote $.Values.backup.keep }}]
+      args: [backup, /backup/daybeat.backup, --keep, {{ $.Values.backup.keep | default 7 | quote }}]
       {{- else }}
-      args: [restore, {{ print "/backup/" $.Values.backup.restoreFile | quote }}]
+      args: [restore, {{ print "/backup/" ($.Values.backup.restoreFile | default "daybeat.backup") | quote }}]
       {{- end }}
       env:
         {{- include "daybeat.store.env" $ | trim | nindent 8 }}
