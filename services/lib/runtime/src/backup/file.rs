@@ -69,6 +69,15 @@ fn generations(path: &Path, keep: u16) -> Result<Vec<PathBuf>, StoreError> {
     Ok(names)
 }
 
+fn copy_into(directory: &Path, path: &Path) -> io::Result<NamedTempFile> {
+    let (mut original, mut copy) = (File::open(path)?, NamedTempFile::new_in(directory)?);
+    io::copy(&mut original, copy.as_file_mut())?;
+    // Some shared volumes refuse this, which is no reason to have no backup.
+    copy.as_file().set_modified(original.metadata()?.modified()?).ok();
+    copy.as_file().sync_all()?;
+    Ok(copy)
+}
+
 pub struct Writer<'a> {
     path: &'a Path,
     generations: Vec<PathBuf>,
@@ -105,8 +114,15 @@ impl<'a> Writer<'a> {
         let put_in_place = || {
             let draft = self.draft.into_inner()?;
             draft.as_file().sync_all()?;
-            for pair in self.generations.windows(2).rev() {
-                fs::rename(&pair[0], &pair[1])?;
+            if let [latest, older @ ..] = &self.generations[..]
+                && let Some(second) = older.first()
+            {
+                // The latest keeps its name until it is replaced, and not every volume has hard links.
+                let copy = copy_into(self.directory, latest)?;
+                for pair in older.windows(2).rev() {
+                    fs::rename(&pair[0], &pair[1])?;
+                }
+                copy.persist(second)?;
             }
             draft.persist(self.path)?;
             File::open(self.directory)?.sync_all()
@@ -203,5 +219,32 @@ impl<'a> Reader<'a> {
 
     fn damaged(&self) -> StoreError {
         StoreError::Refused(format!("{} is cut short or damaged", self.path.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_backup_keeps_its_name_until_the_next_is_in_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("backup");
+        let held = || {
+            ["backup", "backup.1", "backup.2"].map(|name| {
+                let time = Reader::open(&folder.path().join(name)).unwrap().test_time();
+                time.unwrap().as_microsecond()
+            })
+        };
+        for number in 1..=4 {
+            Writer::create(&path, 3, Some(number)).unwrap().finish().unwrap();
+        }
+        assert_eq!(held(), [4, 3, 2]);
+
+        // The last step fails, which leaves what a crash before it would.
+        let writer = Writer::create(&path, 3, Some(5)).unwrap();
+        fs::remove_file(writer.draft.get_ref().path()).unwrap();
+        assert!(writer.finish().is_err());
+        assert_eq!(held(), [4, 4, 3]);
     }
 }
