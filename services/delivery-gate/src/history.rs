@@ -13,15 +13,16 @@ use daybeat_proto::{
 use daybeat_runtime::{
     Caller, Result, Table,
     history::{Fate, Sweeper},
-    store::{Write, decode},
+    store::{MAX_WRITES, Write, decode},
 };
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
+    actions::docket,
     gate::Gate,
     ledger::{
-        ACTIONS, AUDIT, COLLAPSE_KEYS, DELIVERIES, DESKS, DOCKETS, ESCALATIONS, MESSAGES, SHADOWS,
-        alarms, collapse_key, lanes,
+        ACTIONS, AUDIT, COLLAPSE_KEYS, DELIVERIES, DESKS, DOCKETS, ESCALATIONS, LANE_PAGES,
+        MESSAGES, SHADOWS, alarms, collapse_key, lanes,
     },
     policy::{
         actions,
@@ -83,6 +84,9 @@ impl Sweeper for History {
             }
             Rows::Actions => {
                 let action: StoredAction = decode(ACTIONS, value)?;
+                if action.created_at < horizon && action.state() == State::Held {
+                    gate.drop_if_abandoned(key, &actions::call(&action).to, horizon).await?;
+                }
                 by_age(
                     action.created_at,
                     actions::is_open(&action) || action.finished_at >= horizon,
@@ -117,7 +121,7 @@ impl Gate {
         if message.created_at >= horizon {
             return Ok(Fate::Young);
         }
-        let asked = submission(message);
+        let (asked, mut belongings) = (submission(message), Vec::new());
         // The desk is read before the delivery, since a lane only ever moves that way. If the message
         // itself has moved, its revision has too, and the removal fails.
         let needed = match message.lane.as_str() {
@@ -135,14 +139,16 @@ impl Gate {
             }
             "" => message.ended_at >= horizon,
             lane => {
-                self.desks
-                    .get(&asked.to)
-                    .await?
-                    .is_some_and(|desk| desk.lanes.iter().any(|held| held.id == lane))
-                    || self
-                        .delivery_of(lane)
-                        .await?
-                        .is_some_and(|delivery| is_needed(&delivery, horizon))
+                let desk = self.desks.get(&asked.to).await?.unwrap_or_default();
+                if desk.lanes.iter().any(|held| held.id == lane) {
+                    return Ok(Fate::Keep);
+                }
+                let delivery = self.delivery_of(lane).await?;
+                if delivery.is_none() {
+                    // Its desk was emptied, and nothing else leads to the page.
+                    belongings.push(Write::delete(LANE_PAGES, lanes::page_key(lane, message.page)));
+                }
+                delivery.is_some_and(|delivery| is_needed(&delivery, horizon))
             }
         };
         if needed {
@@ -153,7 +159,6 @@ impl Gate {
                 .update(&asked.to, |txn| Box::pin(alarms::unset(txn, &asked.to, at, id)))
                 .await?;
         }
-        let mut belongings = Vec::new();
         let key = collapse_key(asked);
         if !asked.collapse_key.is_empty()
             && let Some(row) = self.runtime.store().get(COLLAPSE_KEYS, &key).await?
@@ -185,7 +190,40 @@ impl Gate {
             return Ok(Fate::Keep);
         }
         let alarms = alarms::rows(&self.runtime, id).await?;
-        Ok(remove_with(desk.lanes.iter().flat_map(lanes::rows).chain(alarms)))
+        let rows: Vec<_> = desk.lanes.iter().flat_map(lanes::rows).chain(alarms).collect();
+        if rows.len() < MAX_WRITES {
+            return Ok(remove_with(rows.into_iter()));
+        }
+        // Too many for one commit. The desk lets go of its messages, which take their pages and alarms
+        // with them at the next sweep.
+        let emptied = self.desks.edit(id, |txn| {
+            if observe::is_abandoned(&txn.record, horizon) {
+                let Desk { alarms, missing_since, .. } = std::mem::take(&mut txn.record);
+                txn.record = Desk { alarms, missing_since, ..Desk::default() };
+            }
+        });
+        emptied.await.map(|()| Fate::Keep)
+    }
+
+    /// Deletes a held action if its person was removed before `horizon`. Only its docket can do that.
+    async fn drop_if_abandoned(&self, id: &str, person: &str, horizon: Micros) -> Result<()> {
+        let desk = self.desks.get(person).await?;
+        if !(desk.is_none_or(|desk| observe::is_abandoned(&desk, horizon))
+            && matches!(self.view(person, None, &[]).await, View::Missing))
+        {
+            return Ok(());
+        }
+        let dropped = self.dockets.update(person, |txn| {
+            Box::pin(async move {
+                let action = txn.get::<StoredAction>(ACTIONS, id).await?;
+                if let Some(action) = action.filter(|action| action.state() == State::Held) {
+                    docket::dequeue(txn, &action);
+                    txn.delete(ACTIONS, id);
+                }
+                Ok(())
+            })
+        });
+        dropped.await
     }
 
     async fn delivery_fate(&self, id: &str, row: &StoredDelivery, horizon: Micros) -> Result<Fate> {

@@ -4,7 +4,7 @@
 //! agent's. While held it waits for the docket's timer, and after that it has a timer of its own.
 
 mod calls;
-mod docket;
+pub mod docket;
 mod run;
 mod tools;
 

@@ -1,6 +1,10 @@
 //! Retries, fall-over, giving up, downtime and history.
 
-use daybeat_proto::v1::{Rule, State};
+use daybeat_proto::{
+    records::v1::Desk,
+    v1::{Rule, State},
+};
+use daybeat_runtime::{Records, Table};
 use serde_json::json;
 
 use crate::world::{World, by_id, mei};
@@ -203,6 +207,47 @@ async fn what_waited_for_a_removed_person_ages_out_and_reaches_no_successor() {
     world.go_to("02-02 00:00").await;
     assert_eq!(world.timeline(), ["01-08 10:00 x1"]);
     assert_eq!(world.delivered()[0].text(), "news");
+}
+
+#[tokio::test]
+async fn a_desk_too_large_for_one_commit_is_emptied_before_any_of_its_pages_go() {
+    let world = World::at_start("01-05 10:00").await;
+    world.team(json!({"history": "2d"})).await;
+    for _ in 0..40 {
+        world.send(json!({"text": "secret", "not_before": world.time("02-01 10:00")})).await;
+    }
+    world.presence.delete_person(by_id("mei")).await.unwrap();
+    world.go_to("01-07 11:00").await;
+    // As if 24,000 more had been sent and withdrawn.
+    let desks = Records::<Desk>::new(&world.runtime, Table::hot("gate_desks"));
+    desks.edit("mei", |txn| txn.record.lanes[0].pages += 1500).await.unwrap();
+
+    world.go_to("01-07 17:00").await;
+    assert!(desks.get("mei").await.unwrap().unwrap().lanes.is_empty());
+    assert_eq!(world.traces_of(&["gate_lane_pages"]).await.len(), 2);
+    world.go_to("01-07 23:00").await;
+    let traces = world.traces_of(&["secret", "gate_desks", "gate_lane_pages", "gate_alarm"]).await;
+    assert_eq!(traces, [""; 0]);
+}
+
+#[tokio::test]
+async fn held_actions_age_out_only_once_their_person_has_been_gone_that_long() {
+    let world = World::at_start("01-05 10:00").await;
+    world.team(json!({"history": "2d"})).await;
+    world.tool("ticket", json!({})).await;
+    world.gate.snooze(mei(json!({"until": world.time("01-20 00:00")}))).await.unwrap();
+    world.call(json!({})).await;
+    let action = world.call(json!({})).await;
+    world.go_to("01-08 10:00").await;
+    world.presence.delete_person(by_id("mei")).await.unwrap();
+    world.go_to("01-10 09:00").await;
+    assert_eq!(world.action(&action).await.state(), State::Held);
+
+    world.go_to("01-11 10:00").await;
+    assert_eq!(world.traces_of(&["gate_actions", "gate_docket"]).await, [""; 0]);
+    world.profile(json!({})).await;
+    world.go_to("01-21 10:00").await;
+    assert_eq!(world.posted(), [""; 0]);
 }
 
 #[tokio::test]

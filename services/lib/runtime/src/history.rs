@@ -1,6 +1,6 @@
 //! Removes old history, a page at a time, and never because the clock jumped.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use daybeat_proto::records::v1::SweepProgress;
 use jiff::{SignedDuration, Timestamp};
@@ -23,7 +23,8 @@ pub enum Fate {
     Young,
     /// It is old but still needed.
     Keep,
-    /// Delete it, after these rows that belong to it.
+    /// Delete it and these rows that belong to it in one commit, unless it has changed meanwhile. If they
+    /// are [`MAX_WRITES`] or more, some go before that check, so they must never be needed again.
     Remove(Vec<Write>),
 }
 
@@ -122,7 +123,7 @@ impl Janitor {
     ) -> Result<u64> {
         let page = self.store.list(table, cursor, PAGE).await?;
         let mut next = if page.len() == PAGE { page[PAGE - 1].cursor } else { 0 };
-        let mut writes = Vec::new();
+        let (mut batches, mut doomed) = (Vec::<Vec<Write>>::new(), HashSet::new());
         for Listed { key, row, .. } in page {
             match sweeper.fate(&key, &row.value, horizon).await? {
                 Fate::Young => {
@@ -130,13 +131,20 @@ impl Janitor {
                     break;
                 }
                 Fate::Keep => {}
-                Fate::Remove(belongings) => {
-                    writes.extend(belongings);
+                Fate::Remove(mut writes) => {
+                    // Rows may share a belonging, and a commit writes no row twice.
+                    writes.retain(|write| doomed.insert((write.table, write.key.clone())));
                     writes.push(Write { expect: Some(row.revision), ..Write::delete(table, key) });
+                    match batches.last_mut() {
+                        Some(last) if last.len() + writes.len() <= MAX_WRITES => {
+                            last.extend(writes)
+                        }
+                        _ => batches.push(writes),
+                    }
                 }
             }
         }
-        for writes in writes.chunks(MAX_WRITES) {
+        for writes in batches.iter().flat_map(|batch| batch.chunks(MAX_WRITES)) {
             self.store
                 .commit(Commit { at: now, writes: writes.to_vec(), events: Vec::new() })
                 .await?;

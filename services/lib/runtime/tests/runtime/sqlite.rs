@@ -174,6 +174,46 @@ async fn old_history_goes_with_its_belongings() {
     }
 }
 
+/// Each row owns 600 things, and "revived" is written to just after it has been judged.
+struct Overtaken(Runtime);
+
+fn things_of(key: &str) -> impl Iterator<Item = String> {
+    (0..600).map(move |number| format!("{key} {number}"))
+}
+
+#[async_trait::async_trait]
+impl Sweeper for Overtaken {
+    async fn keep_for(&self) -> Result<SignedDuration> {
+        Ok(SignedDuration::ZERO)
+    }
+
+    async fn fate(&self, key: &str, value: &[u8], _: Timestamp) -> Result<Fate> {
+        if value == b"needed" {
+            return Ok(Fate::Keep);
+        }
+        if key == "revived" {
+            commit(&self.0, [put(NOTES, key, "needed")]).await?;
+        }
+        Ok(Fate::Remove(things_of(key).map(|key| Write::delete(THINGS, key)).collect()))
+    }
+}
+
+#[tokio::test]
+async fn a_row_that_changes_during_the_sweep_keeps_all_its_belongings() {
+    let runtime = Runtime::for_test(START);
+    runtime.keep_history(NOTES, Overtaken(runtime.clone()));
+    runtime.start().await.unwrap();
+    for key in ["old", "revived"] {
+        let things = things_of(key).map(|key| put(THINGS, &key, ""));
+        commit(&runtime, things.chain([put(NOTES, key, "")])).await.unwrap();
+    }
+    runtime.advance(hour(6)).await.ok();
+    assert_eq!(keys(&runtime, NOTES).await, ["revived"]);
+    for key in things_of("revived") {
+        assert!(row(&runtime, THINGS, &key).await.is_some(), "{key}");
+    }
+}
+
 #[tokio::test]
 async fn a_jump_of_the_clock_purges_nothing_and_real_downtime_is_caught_up() {
     let runtime = with_history(-3..0).await;
