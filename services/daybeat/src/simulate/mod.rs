@@ -117,7 +117,7 @@ pub async fn prepare(source: &mut Source<'_>, options: &Options) -> Result<Prepa
 }
 
 async fn simulate(options: &Options) -> Result<Report> {
-    let text = config::load(&options.scenario)?;
+    let text = config::load_scenario(&options.scenario)?;
     let mut source = Source::parse(&options.scenario, &text)?;
     let Prepared { scenario, plan, cast, script, answers, expectations, notes } =
         prepare(&mut source, options).await?;

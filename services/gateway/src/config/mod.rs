@@ -21,7 +21,7 @@ use crate::{Services, removal::to_the_end};
 use apply::Applier;
 pub use read::{Entry, Plan, SECTIONS, plan, plan_of};
 use rehearse::Surroundings;
-pub use source::{Source, field_and_problem, load};
+pub use source::{Source, field_and_problem, load, load_scenario};
 
 /// Starts every service on a runtime.
 pub type Assemble = fn(&Runtime) -> Services;

@@ -15,8 +15,11 @@ use toml::{
 };
 use tonic::Status;
 
-/// Checking a file can take over a hundred times its size in memory.
-const MAX_BYTES: u64 = 8 << 20;
+/// Checking a file can take some hundred times its size in memory, and a running server does it.
+const MAX_CONFIG_MIB: u64 = 1;
+/// Each `.`, `[` or `{` can open a table, which takes 2 KiB or more however short its text.
+const MAX_OPENINGS: usize = 50_000;
+const MAX_SCENARIO_MIB: u64 = 8;
 /// In a larger file only the first error of syntax is told, since collecting them all takes far more.
 const MAX_RECOVERED: usize = 256 << 10;
 /// More would bury the first, and would not fit in a gRPC error.
@@ -24,12 +27,26 @@ const MAX_SHOWN: usize = 20;
 const MAX_KEY: usize = 160;
 
 pub fn load(file: &Path) -> Result<String> {
+    let advice = "add a large team with `daybeat people import`";
+    let text = load_up_to(file, MAX_CONFIG_MIB, advice)?;
+    if text.matches(['.', '[', '{']).count() > MAX_OPENINGS {
+        return Err(Status::invalid_argument(format!(
+            "cannot read {}: it has more than {MAX_OPENINGS} dots and opening brackets; {advice}",
+            file.display()
+        )));
+    }
+    Ok(text)
+}
+
+pub fn load_scenario(file: &Path) -> Result<String> {
+    load_up_to(file, MAX_SCENARIO_MIB, "make a large team with `[copies]`")
+}
+
+fn load_up_to(file: &Path, mib: u64, advice: &str) -> Result<String> {
     let read = || {
-        let text = io::read_to_string(File::open(file)?.take(MAX_BYTES + 1))?;
-        if text.len() as u64 > MAX_BYTES {
-            return Err(io::Error::other(
-                "it is larger than 8 MiB; add a large team with `daybeat people import`",
-            ));
+        let text = io::read_to_string(File::open(file)?.take((mib << 20) + 1))?;
+        if text.len() as u64 > mib << 20 {
+            return Err(io::Error::other(format!("it is larger than {mib} MiB; {advice}")));
         }
         Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
     };
