@@ -18,7 +18,7 @@ use tonic::Status;
 /// Checking a file can take some hundred times its size in memory, and a running server does it.
 const MAX_CONFIG_MIB: u64 = 1;
 /// Each `.`, `[` or `{` can open a table, which takes 2 KiB or more however short its text.
-const MAX_OPENINGS: usize = 50_000;
+const MAX_OPENINGS: usize = 30_000;
 const MAX_SCENARIO_MIB: u64 = 8;
 /// In a larger file only the first error of syntax is told, since collecting them all takes far more.
 const MAX_RECOVERED: usize = 256 << 10;

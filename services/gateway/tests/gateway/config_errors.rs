@@ -79,7 +79,7 @@ async fn mistakes_of_form_get_their_fix() {
 
 #[tokio::test]
 async fn absurd_files_get_a_short_answer() {
-    for text in [format!("a = {}", "[".repeat(50_000)), format!("{}a = 1", "a.".repeat(50_000))] {
+    for text in [format!("a = {}", "[".repeat(30_000)), format!("{}a = 1", "a.".repeat(30_000))] {
         assert!(problems(text).await.concat().len() < 1000);
     }
     let many: String = (0..100).map(|n| format!("people.p{n}.colour = 1\n")).collect();
@@ -90,7 +90,7 @@ async fn absurd_files_get_a_short_answer() {
 async fn a_large_file_has_only_its_first_error_of_syntax_told_and_a_huge_one_is_not_read() {
     assert_begin(&problems(format!("[team]\n{}", "= =\n".repeat(70_000))).await, &["2: "]);
     assert_begin(&problems("#".repeat((1 << 20) + 1)).await, &[" it is larger than 1 MiB"]);
-    assert_begin(&problems("a.b = [{}]\n".repeat(16_667)).await, &[" it has more than 50000 dots"]);
+    assert_begin(&problems("a.b = [{}]\n".repeat(10_001)).await, &[" it has more than 30000 dots"]);
 }
 
 #[tokio::test]
