@@ -122,12 +122,9 @@ impl Core {
         cursors: &MindCursors,
     ) -> Result<Vec<Item>> {
         let (mut items, since) = (Vec::new(), cursors.message_at.max(mind.since));
-        let mut page = PersonPage {
-            id: situation.owner.clone(),
-            agent: situation.agent.clone(),
-            page_size: 4,
-            ..PersonPage::default()
-        };
+        // Asked for one agent's, the gate may read the person's whole history to fill a page.
+        let mut page =
+            PersonPage { id: situation.owner.clone(), page_size: 4, ..PersonPage::default() };
         'read: loop {
             let listed =
                 self.gate.list_messages(Caller::Service.request(page.clone())).await?.into_inner();

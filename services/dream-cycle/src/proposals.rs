@@ -215,17 +215,15 @@ impl Core {
     /// When a question about the proposal's task first reached the person.
     async fn first_delivery(&self, proposal: &Proposal, task: u32) -> Result<Option<Timestamp>> {
         let (asks, mut delivered) = (approval_key(task), None);
-        let mut page = PersonPage {
-            id: proposal.person.clone(),
-            agent: proposal.agent.clone(),
-            page_size: 100,
-            ..PersonPage::default()
-        };
+        // Every agent's messages are listed, so that any older one ends the search.
+        let mut page =
+            PersonPage { id: proposal.person.clone(), page_size: 100, ..PersonPage::default() };
         loop {
             let listed = self.gate.list_messages(Caller::Service.request(page.clone())).await;
             let listed = found(listed)?.unwrap_or_default();
             let arrived = (listed.messages.iter())
-                .filter(|it| it.collapse_key == asks && it.state() == State::Delivered);
+                .filter(|it| it.agent == proposal.agent && it.collapse_key == asks)
+                .filter(|it| it.state() == State::Delivered);
             delivered = arrived.filter_map(|message| message.finished_at).chain(delivered).min();
             let is_past =
                 listed.messages.last().is_some_and(|it| it.created_at < proposal.created_at);

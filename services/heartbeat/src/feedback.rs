@@ -33,12 +33,18 @@ impl Core {
         for (agent, messages) in by_sender {
             let tell = |dossier: &mut Dossier| {
                 for Message { to, text, created_at, .. } in &messages {
-                    let (written, text) =
-                        (dossier.owner().local(created_at.instant()), excerpt(text, 60));
-                    dossier.jot(
-                        Page::Feedback,
-                        &format!("Your message to {to} of {written} {fate}: {text}"),
-                    );
+                    if dossier.predates_owner(*created_at) {
+                        continue;
+                    }
+                    let written = dossier.owner().local(created_at.instant());
+                    // The owner can export these notes, and may not read what was for somebody else.
+                    let ending = if *to == dossier.settings.owner {
+                        format!(": {}", excerpt(text, 60))
+                    } else {
+                        ".".to_owned()
+                    };
+                    let note = format!("Your message to {to} of {written} {fate}{ending}");
+                    dossier.jot(Page::Feedback, &note);
                 }
                 Ok(())
             };
@@ -58,7 +64,7 @@ impl Core {
         }
         let Some(situation) = self.situation_of(&action.agent).await? else { return Ok(()) };
         let tell = |dossier: &mut Dossier| {
-            if dossier.has_target() {
+            if dossier.has_target() && !dossier.predates_owner(action.created_at) {
                 dossier.hear_of(&action);
             }
             Ok(())

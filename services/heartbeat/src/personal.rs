@@ -1,9 +1,9 @@
 //! Heartbeat's share of a person's export and erasure. One call does a bounded step of one part.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use daybeat_proto::{
-    records::v1::{AgentNotebook, AgentRecord, Jotting},
+    records::v1::{AgentNotebook, AgentRecord, Jotting, TaskPool},
     v1::{Agent, Erasure, PersonalData, PersonalItem, PersonalPage, Task, Turn},
 };
 use daybeat_runtime::{
@@ -22,7 +22,7 @@ use crate::{
         forget::strike_out,
         log::{as_read_by, wordless},
     },
-    store::{NOTEBOOKS, SETTINGS, TASK_KEYS, TASKS, TURNS, epoch_of},
+    store::{NOTEBOOKS, POOLS, SETTINGS, TASK_KEYS, TASKS, TURNS, epoch_of},
 };
 
 /// Each may take two writes of a commit.
@@ -78,17 +78,14 @@ impl Core {
     }
 
     async fn export_tasks(&self, person: &str, token: &str) -> Result<(Vec<PersonalItem>, String)> {
-        let owned: HashSet<_> = self.agents_of(person).await?.into_iter().collect();
-        let may_be_theirs = |task: &Task| {
-            task.owner == person || task.owner.is_empty() && owned.contains(&task.agent)
-        };
+        let may_be_theirs = |task: &Task| task.owner == person || task.owner.is_empty();
         let (rows, next) = self.runtime.scan(TASKS, token, ROWS, may_be_theirs).await?;
         let mut items = Vec::new();
         for (agent, tasks) in by_agent(rows, |task| &task.agent) {
             let dossier = self.dossier_of(&agent).await?;
             for (key, row) in tasks {
-                let living = dossier.as_ref().filter(|it| is_present_owners(it, &key, &row));
-                if living.is_some() || !row.owner.is_empty() {
+                if owner_of(dossier.as_ref(), &key, &row) == Some(person) {
+                    let living = dossier.as_ref().filter(|it| is_present_owners(it, &key, &row));
                     let latest = living.and_then(|it| it.task(row.id)).unwrap_or(&row).clone();
                     items.push(item("task", &Task { details: row.details, ..latest }));
                 }
@@ -122,7 +119,9 @@ impl Core {
                 self.runtime.get(NOTEBOOKS, &id).await?.unwrap_or_default();
             let mut without = notebook.clone();
             strike_out(&mut without, person);
-            if without != notebook || agent.may_speak_to.iter().any(|id| id == person) {
+            let pool: TaskPool = self.runtime.get(POOLS, &id).await?.unwrap_or_default();
+            let may_speak = agent.may_speak_to.iter().any(|id| id == person);
+            if without != notebook || may_speak || pool.first_owner == person {
                 unless_gone(self.leave_agent(&id, person).await)?;
             }
         }
@@ -147,7 +146,10 @@ impl Core {
         let (rows, next) = self.runtime.scan(TASKS, token, ROWS, may_be_theirs).await?;
         for (agent, mut tasks) in by_agent(rows, |task| &task.agent) {
             if let Some(dossier) = self.dossier_of(&agent).await? {
-                tasks.retain(|(key, task)| !is_present_owners(&dossier, key, task));
+                tasks.retain(|(key, task)| {
+                    !is_present_owners(&dossier, key, task)
+                        && owner_of(Some(&dossier), key, task).is_none_or(|owner| owner == person)
+                });
             }
             let tasks = &tasks;
             let erased = self.agents.update(&agent, |txn| {
@@ -210,6 +212,14 @@ fn by_agent<M>(
 /// Whether the task under `key` is one of those that the agent has for its owner of now.
 fn is_present_owners(dossier: &Dossier, key: &str, task: &Task) -> bool {
     epoch_of(key) == dossier.record.epoch && !dossier.is_last_owners(task.id)
+}
+
+/// Whose the task under `key` is, if anyone can still tell.
+fn owner_of<'a>(dossier: Option<&'a Dossier>, key: &str, task: &'a Task) -> Option<&'a str> {
+    if !task.owner.is_empty() {
+        return Some(&task.owner);
+    }
+    dossier.filter(|it| it.record.epoch == epoch_of(key))?.presumed_owner(task.id)
 }
 
 /// Leaves a key that a later owner has used again.

@@ -23,7 +23,7 @@ use crate::{
 pub const AGENTS: Table = Table::hot("agents");
 pub const SETTINGS: Table = Table::new("agent_settings");
 pub const NOTEBOOKS: Table = Table::new("agent_notebooks");
-const POOLS: Table = Table::new("agent_pools");
+pub const POOLS: Table = Table::new("agent_pools");
 /// These three are keyed by the agent's epoch and a number or key.
 pub const TURNS: Table = Table::new("agent_turns");
 pub const TASKS: Table = Table::new("agent_tasks");

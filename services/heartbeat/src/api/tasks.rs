@@ -37,8 +37,9 @@ impl Core {
                 Box::pin(async move {
                     let epoch = dossier.record.epoch.clone();
                     let key = row_key(&epoch, &task.idempotency_key);
+                    let earlier: Option<Task> = txn.get(TASK_KEYS, &key).await?;
                     // A key goes some time after its task, and the last owner's keys are free again.
-                    if let Some(Task { id, .. }) = txn.get(TASK_KEYS, &key).await?
+                    if let Some(Task { id, .. }) = earlier
                         && !dossier.is_last_owners(id)
                         && txn.get::<Task>(TASKS, &row_key(&epoch, id)).await?.is_some()
                     {
@@ -50,7 +51,8 @@ impl Core {
                             id,
                             agent: task.agent.clone(),
                             owner: dossier.settings.owner.clone(),
-                            created_at: stamp(dossier.now),
+                            // A rewritten row may keep its place, and the sweep stops at a young one.
+                            created_at: earlier.map_or(stamp(dossier.now), |it| it.created_at),
                             ..Task::default()
                         };
                         txn.put(TASK_KEYS, &key, &pointer);

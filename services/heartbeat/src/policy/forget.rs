@@ -1,7 +1,9 @@
 //! What an agent loses when a person is erased, or when it changes hands.
 
 use daybeat_proto::{
+    Timestamp,
     records::v1::AgentNotebook,
+    stamp,
     v1::{Origin, TaskState},
 };
 
@@ -37,7 +39,14 @@ impl Dossier {
         self.notebook = AgentNotebook { noted, sightings, outbox, ..AgentNotebook::default() };
         self.record.skips.clear();
         self.settings.jobs.retain(|job| job.added_by() == Origin::Unspecified);
-        self.pool.handed_over_at = self.pool.last_id;
+        // A new agent has had no owner.
+        if self.settings.owner.is_empty() {
+            return;
+        }
+        if self.pool.owner_since.is_none() {
+            self.pool.first_owner.clone_from(&self.settings.owner);
+        }
+        (self.pool.handed_over_at, self.pool.owner_since) = (self.pool.last_id, stamp(self.now));
         let open = self.pool.open.iter_mut().filter_map(|open| open.task.as_mut());
         for task in open.filter(|task| task.owner.is_empty()) {
             task.owner.clone_from(&self.settings.owner);
@@ -47,6 +56,18 @@ impl Dossier {
     /// Whether the task was added before the agent last changed hands.
     pub fn is_last_owners(&self, task: u32) -> bool {
         task <= self.pool.handed_over_at
+    }
+
+    /// Whether a message or action was made for an earlier owner, or by an earlier agent of this id.
+    pub fn predates_owner(&self, created_at: Option<Timestamp>) -> bool {
+        created_at < self.pool.owner_since.or(self.record.created_at)
+    }
+
+    /// Whose a task is that was stored with no owner, unless they have been erased.
+    pub fn presumed_owner(&self, task: u32) -> Option<&str> {
+        let owner =
+            if self.is_last_owners(task) { &self.pool.first_owner } else { &self.settings.owner };
+        Some(owner.as_str()).filter(|owner| !owner.is_empty())
     }
 
     /// Returns whether there are more than one commit can take.
@@ -61,6 +82,9 @@ impl Dossier {
 
     pub fn forget(&mut self, person: &str) {
         strike_out(&mut self.notebook, person);
+        if self.pool.first_owner == person {
+            self.pool.first_owner.clear();
+        }
         if self.settings.may_speak_to.extract_if(.., |id| id == person).count() > 0 {
             self.record.unpublished = true;
         }

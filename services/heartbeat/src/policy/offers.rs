@@ -16,19 +16,10 @@ use super::{
 /// How often a wake is handed out before it counts as failed.
 const MAX_TAKES: u32 = 3;
 
-fn is_in_hand(offer: &TurnClaim, now: Timestamp) -> bool {
-    offer.in_hand_until.instant() > now
-}
-
-/// When an offer next comes free or is given up.
-pub(super) fn next_change(offer: &TurnClaim, now: Timestamp) -> Option<Timestamp> {
-    offer.in_hand_until.filter(|_| is_in_hand(offer, now)).or(offer.until).when()
-}
-
 /// Whether there is an offer that nobody is working on, as far as the record alone can tell.
 pub fn shows_free_offer(record: &AgentRecord, now: Timestamp) -> bool {
     let is_free = |claim: &TurnClaim| {
-        claim.offered && claim.times_taken < MAX_TAKES && !is_in_hand(claim, now)
+        claim.offered && claim.times_taken < MAX_TAKES && claim.in_hand_until.instant() <= now
     };
     !record.paused && record.claim.as_ref().is_some_and(is_free)
 }
@@ -43,8 +34,21 @@ impl Dossier {
         }
     }
 
+    /// While an offer is being worked on, until when. Older records say only when it was taken.
+    fn in_hand_until(&self, offer: &TurnClaim) -> Option<Timestamp> {
+        let timed_out = offer.taken_at.when().map(|taken| taken + self.terms.timeout);
+        offer.in_hand_until.when().or(timed_out).filter(|until| *until > self.now)
+    }
+
+    /// When an offer next comes free or is given up.
+    pub(super) fn next_change(&self, offer: &TurnClaim) -> Option<Timestamp> {
+        self.in_hand_until(offer).or(offer.until.when())
+    }
+
     pub fn has_free_offer(&self) -> bool {
-        self.halted().is_none() && shows_free_offer(&self.record, self.now)
+        self.halted().is_none()
+            && shows_free_offer(&self.record, self.now)
+            && self.record.claim.as_ref().is_some_and(|offer| self.in_hand_until(offer).is_none())
     }
 
     pub fn take_offer(&mut self) -> bool {
@@ -61,7 +65,7 @@ impl Dossier {
     pub(super) fn end_stale_offer(&mut self) {
         let Some(claim) = self.record.claim.as_ref().filter(|claim| claim.offered) else { return };
         let Some(intent) = &claim.intent else { return };
-        let in_hand = is_in_hand(claim, self.now);
+        let in_hand = self.in_hand_until(claim).is_some();
         let idle = intent.spending() == Spending::Idle && !in_hand;
         let against = self.owner().against_idling(self.now, self.silence_for(intent.kind()));
         let task_is_off = intent.task > 0 && !in_hand && !self.may_go_on(intent.task);

@@ -8,7 +8,7 @@ use daybeat_proto::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Dossier, offers::next_change};
+use super::Dossier;
 
 /// Whoever saves an agent publishes it at once; its timer is only for a crash in between.
 const PUBLISH_GRACE: SignedDuration = SignedDuration::from_secs(5);
@@ -127,7 +127,7 @@ impl Dossier {
         let chores = self.tend_tasks();
 
         let (due, alarm) = match &self.record.claim {
-            Some(offer) => (None, next_change(offer, self.now)),
+            Some(offer) => (None, self.next_change(offer)),
             None => self.first_due(),
         };
         if !self.notebook.outbox.is_empty() {

@@ -116,8 +116,5 @@ async fn an_agent_hears_that_nobody_answered_its_page() {
     team.wake().await;
     team.pass("1h").await;
     team.wake().await;
-    has(
-        stub.last().prompt(),
-        "oncall:web of Tue 2027-08-10 10:00 was acknowledged by nobody: Down.",
-    );
+    has(stub.last().prompt(), "oncall:web of Tue 2027-08-10 10:00 was acknowledged by nobody.");
 }

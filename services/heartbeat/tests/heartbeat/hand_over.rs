@@ -1,7 +1,10 @@
 //! What one person may read of what an agent did for another.
 
-use daybeat_proto::v1::{State, Task, TaskState};
-use daybeat_runtime::Caller;
+use daybeat_proto::{
+    records::v1::TaskPool,
+    v1::{State, Task, TaskState},
+};
+use daybeat_runtime::{Caller, Table};
 use serde_json::{Value, json};
 use tonic::Code;
 
@@ -25,6 +28,11 @@ impl Team {
             tasks.extend(self.heartbeat.list_tasks(page).await.unwrap().into_inner().tasks);
         }
         tasks
+    }
+
+    async fn add_and_cancel(&self, title: &str, more: Value) {
+        let id = self.add_as(&Caller::Admin, title, more).await.id;
+        self.heartbeat.cancel_task(admin(json!({"agent": "scout", "id": id}))).await.unwrap();
     }
 
     async fn export_of(&self, id: &str) -> String {
@@ -132,4 +140,89 @@ async fn an_owner_cannot_read_what_their_agent_said_to_somebody_else() {
         assert!(read.contains("For Mei") && !read.contains("For Ana"), "{read}");
     }
     has(&team.log().await[0].answer, "For Ana");
+}
+
+#[tokio::test]
+async fn a_message_to_somebody_else_that_expires_is_reported_without_its_words() {
+    let team = Team::at("08-10 20:00").await;
+    team.person(json!({"id": "ana"})).await;
+    team.save(json!({"may_speak_to": ["ana"]})).await;
+    let message =
+        json!({"agent": "scout", "to": "ana", "text": "SECRET", "expires_at": at("08-10 21:00")});
+    team.gate.send_message(admin(message)).await.unwrap();
+    team.pass("2h").await;
+    let export = team.export_of("mei").await;
+    has(&export, "Your message to ana of Tue 2027-08-10 20:00 expired");
+    assert!(!export.contains("SECRET"), "{export}");
+}
+
+#[tokio::test]
+async fn a_new_owner_hears_nothing_of_what_was_held_for_the_last() {
+    let team = Team::at("08-10 20:00").await;
+    team.person(json!({"id": "ana"})).await;
+    let tool = Stub::start(|call: &Call| text(&call.body["data"]["arguments"]["note"])).await;
+    let ticket = json!({"id": "ticket", "description": "Files one.", "webhook": {"url": tool.url}});
+    team.gate.put_tool(admin(ticket)).await.unwrap();
+    let stub = Stub::start(silent).await;
+    for (owner, words) in [("mei", "SECRET"), ("ana", "For Ana")] {
+        team.save(stub.agent(json!({"owner": owner, "tools": ["ticket"]}))).await;
+        let to_owner = |more| merged(json!({"agent": "scout", "to": owner}), more);
+        let message = to_owner(json!({"text": words, "expires_at": at("08-11 08:00")}));
+        team.gate.send_message(admin(message)).await.unwrap();
+        let call = to_owner(json!({"tool": "ticket", "arguments": {"note": words}}));
+        team.gate.call_tool(admin(call)).await.unwrap();
+        team.pass("1m").await;
+    }
+    team.to("08-11 08:30").await;
+    let export = team.export_of("ana").await;
+    team.to("08-11 09:01").await;
+    team.wake().await;
+    assert_eq!(tool.count(), 2);
+    let prompts: String = stub.calls().iter().map(Call::prompt).collect();
+    has(&prompts, r#"Result: "For Ana""#);
+    for read in [export, prompts] {
+        has(&read, "expired before it could be delivered: For Ana");
+        assert!(!read.contains("SECRET") && !read.contains("to mei"), "{read}");
+    }
+}
+
+#[tokio::test]
+async fn tasks_that_were_stored_with_no_owner_stay_the_first_owners() {
+    let team = Team::at("08-10 10:00").await;
+    team.save(json!({})).await;
+    team.add_and_cancel("SECRET", json!({})).await;
+    team.rewrite_rows(Table::new("agent_tasks"), |task: &mut Task| task.owner.clear()).await;
+    for owner in ["mei", "ana", "ben"] {
+        team.person(json!({"id": owner})).await;
+        team.save(json!({"owner": owner})).await;
+        team.erase("zoe").await;
+        for reader in ["mei", "ana", "ben"] {
+            let export = team.export_of(reader).await;
+            assert_eq!(export.contains("SECRET"), reader == "mei", "{reader} under {owner}");
+        }
+    }
+    team.erase("ana").await;
+    assert_eq!(team.rows_in("agent_tasks").await, 1);
+    team.erase("mei").await;
+    assert_eq!(team.rows_in("agent_tasks").await, 0);
+    let pool = team.runtime.get::<TaskPool>(Table::new("agent_pools"), "scout").await;
+    assert_eq!(pool.unwrap().unwrap().first_owner, "");
+}
+
+#[tokio::test]
+async fn a_key_that_is_used_again_does_not_hold_up_the_sweep_of_older_ones() {
+    let team = Team::at("08-10 10:00").await;
+    team.presence.put_team(admin(json!({"history": "2d"}))).await.unwrap();
+    team.person(json!({"id": "ana"})).await;
+    team.save(json!({})).await;
+    for key in ["daily", "once"] {
+        team.add_and_cancel(key, json!({"idempotency_key": key})).await;
+    }
+    team.to("08-12 09:00").await;
+    team.save(json!({"owner": "ana"})).await;
+    let again =
+        async || team.add_as(&Caller::Admin, "New", json!({"idempotency_key": "daily"})).await.id;
+    assert_eq!(again().await, 3);
+    team.to("08-13 09:00").await;
+    assert_eq!((team.rows_in("agent_task_keys").await, again().await), (1, 3));
 }

@@ -1,4 +1,8 @@
-use daybeat_proto::v1::{Turn, TurnOutcome, Wake};
+use daybeat_proto::{
+    records::v1::AgentRecord,
+    v1::{Turn, TurnOutcome, Wake},
+};
+use daybeat_runtime::Table;
 use futures::StreamExt;
 use serde_json::json;
 use tonic::{Code, Status};
@@ -123,4 +127,17 @@ async fn a_waiting_stream_hears_of_a_time_out_a_resumption_and_its_agents_remova
     };
     assert_eq!(tokio::join!(next(), resume).0, Ok(3));
     assert_eq!(tokio::join!(next(), team.heartbeat.delete_agent(scout())).0, Err(Code::NotFound));
+}
+
+#[tokio::test]
+async fn a_wake_that_was_stored_without_its_deadline_stays_in_hand() {
+    let team = pulling().await;
+    team.to("08-10 11:00").await;
+    team.pull("0s").await.unwrap();
+    let as_before = |agent: &mut AgentRecord| agent.claim.as_mut().unwrap().in_hand_until = None;
+    team.rewrite_rows(Table::hot("agents"), as_before).await;
+    team.pass("119s").await;
+    assert_eq!(team.pull("0s").await, None);
+    let (again, ()) = tokio::join!(team.pull("30s"), team.pass("1s"));
+    assert_eq!(again.unwrap().attempt, 2);
 }

@@ -19,7 +19,10 @@ use daybeat_proto::v1::{
     delivery_gate_server::DeliveryGate, heartbeat_server::Heartbeat,
     presence_tracker_server::PresenceTracker, *,
 };
-use daybeat_runtime::{Caller, Clock, Runtime, Table};
+use daybeat_runtime::{
+    Caller, Clock, Runtime, Table,
+    store::{Commit, Listed, Write},
+};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -198,6 +201,18 @@ impl Team {
 
     pub async fn rows_in(&self, table: &str) -> usize {
         self.runtime.store().list(Table::named(table), 0, 1000).await.unwrap().len()
+    }
+
+    /// Changes a table's rows, to make them as an earlier release wrote them.
+    pub async fn rewrite_rows<M: prost::Message + Default>(&self, table: Table, edit: fn(&mut M)) {
+        let (store, mut writes) = (self.runtime.store(), Vec::new());
+        for Listed { key, row, .. } in store.list(table, 0, 1000).await.unwrap() {
+            let mut message = M::decode(row.value).unwrap();
+            edit(&mut message);
+            let value = Some(message.encode_to_vec().into());
+            writes.push(Write { table, key, expect: None, value, timer: row.timer });
+        }
+        store.commit(Commit { at: self.runtime.now(), writes, events: Vec::new() }).await.unwrap();
     }
 
     /// All messages to Mei, oldest first.
