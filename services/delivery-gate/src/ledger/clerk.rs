@@ -56,7 +56,7 @@ impl<'t, 'env> Clerk<'t, 'env> {
 
     pub async fn catch_up(&mut self) -> Result<()> {
         self.caught_up = false;
-        for _ in 0..CATCH_UP_STEPS {
+        for step in 0..CATCH_UP_STEPS {
             if self.txn.size() > CATCH_UP_WRITES {
                 break;
             }
@@ -64,6 +64,10 @@ impl<'t, 'env> Clerk<'t, 'env> {
                 // Boxed, since every change to a desk would carry their room.
                 Box::pin(self.sift_page(index)).await?;
             } else if let Some(id) = alarms::take_due(self.txn, self.person, self.now).await? {
+                if step > 0 {
+                    // SQLite's reads never wait, so a critical message would stand behind every desk's batch.
+                    tokio::task::yield_now().await;
+                }
                 Box::pin(self.ring(&id)).await?;
             } else {
                 self.caught_up = true;
