@@ -1,4 +1,4 @@
-# From the top of the checkout: docker build --file deploy/image/Dockerfile --tag daybeat:0.1.0 .
+# From the top of the checkout: docker build --file deploy/image/Dockerfile --tag daybeat:0.2.0 .
 ARG BUILDER=docker.io/library/rust:1.95-bookworm
 # It needs glibc and the CA certificates. For agents that are local commands, choose one that has them.
 ARG BASE=gcr.io/distroless/cc-debian12:nonroot
