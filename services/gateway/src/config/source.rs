@@ -13,13 +13,14 @@ use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+use toml_parser::lexer::TokenKind;
 use tonic::Status;
 
-/// Checking a file can take some hundred times its size in memory, and a running server does it.
-const MAX_CONFIG_MIB: u64 = 1;
+const MAX_MIB: u64 = 8;
+/// A running server checks its config, and the memory for that follows these and not the bytes.
+const MAX_TOKENS: usize = 1_000_000;
 /// Each `.`, `[` or `{` can open a table, which takes 2 KiB or more however short its text.
 const MAX_OPENINGS: usize = 30_000;
-const MAX_SCENARIO_MIB: u64 = 8;
 /// In a larger file only the first error of syntax is told, since collecting them all takes far more.
 const MAX_RECOVERED: usize = 256 << 10;
 /// More would bury the first, and would not fit in a gRPC error.
@@ -28,25 +29,35 @@ const MAX_KEY: usize = 160;
 
 pub fn load(file: &Path) -> Result<String> {
     let advice = "add a large team with `daybeat people import`";
-    let text = load_up_to(file, MAX_CONFIG_MIB, advice)?;
-    if text.matches(['.', '[', '{']).count() > MAX_OPENINGS {
-        return Err(Status::invalid_argument(format!(
-            "cannot read {}: it has more than {MAX_OPENINGS} dots and opening brackets; {advice}",
-            file.display()
-        )));
+    let text = load_text(file, advice)?;
+    let (mut tokens, mut openings) = (0, 0);
+    for token in toml_parser::Source::new(&text).lex() {
+        use TokenKind::{Dot, LeftCurlyBracket, LeftSquareBracket};
+        tokens += 1;
+        openings += usize::from(matches!(token.kind(), Dot | LeftSquareBracket | LeftCurlyBracket));
     }
-    Ok(text)
+    let excess = if openings > MAX_OPENINGS {
+        format!("{MAX_OPENINGS} dots and opening brackets outside strings")
+    } else if tokens > MAX_TOKENS {
+        format!("{MAX_TOKENS} words, signs and spaces outside strings")
+    } else {
+        return Ok(text);
+    };
+    let file = file.display();
+    Err(Status::invalid_argument(format!(
+        "cannot read {file}: it has more than {excess}; {advice}"
+    )))
 }
 
 pub fn load_scenario(file: &Path) -> Result<String> {
-    load_up_to(file, MAX_SCENARIO_MIB, "make a large team with `[copies]`")
+    load_text(file, "make a large team with `[copies]`")
 }
 
-fn load_up_to(file: &Path, mib: u64, advice: &str) -> Result<String> {
+fn load_text(file: &Path, advice: &str) -> Result<String> {
     let read = || {
-        let text = io::read_to_string(File::open(file)?.take((mib << 20) + 1))?;
-        if text.len() as u64 > mib << 20 {
-            return Err(io::Error::other(format!("it is larger than {mib} MiB; {advice}")));
+        let text = io::read_to_string(File::open(file)?.take((MAX_MIB << 20) + 1))?;
+        if text.len() as u64 > MAX_MIB << 20 {
+            return Err(io::Error::other(format!("it is larger than {MAX_MIB} MiB; {advice}")));
         }
         Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
     };

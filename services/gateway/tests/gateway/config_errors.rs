@@ -89,7 +89,10 @@ async fn absurd_files_get_a_short_answer() {
 #[tokio::test]
 async fn a_large_file_has_only_its_first_error_of_syntax_told_and_a_huge_one_is_not_read() {
     assert_begin(&problems(format!("[team]\n{}", "= =\n".repeat(70_000))).await, &["2: "]);
-    assert_begin(&problems("#".repeat((1 << 20) + 1)).await, &[" it is larger than 1 MiB"]);
+    assert_begin(&problems("#".repeat((8 << 20) + 1)).await, &[" it is larger than 8 MiB"]);
+    assert_begin(&problems("= =\n".repeat(250_001)).await, &[" it has more than 1000000 words"]);
+    let wordy = format!("colour = '{}'", "a.b ".repeat(400_000));
+    assert_begin(&problems(wordy).await, &["1: colour"]);
     assert_begin(&problems("a.b = [{}]\n".repeat(10_001)).await, &[" it has more than 30000 dots"]);
 }
 
