@@ -1,5 +1,8 @@
 use daybeat_proto::v1::{Proposal, ProposalState, TaskState};
-use daybeat_runtime::Caller;
+use daybeat_runtime::{
+    Caller, Table,
+    store::{Commit, Write},
+};
 use serde_json::json;
 
 use crate::team::{Team, admin, by, has};
@@ -136,4 +139,43 @@ async fn a_proposal_whose_task_was_cancelled_can_still_be_accepted() {
     assert_eq!(proposals(&team, false).await[0].state(), ProposalState::Lapsed);
     answer(&team, id, true).await;
     has(&team.model.calls("TASK")[0].prompt, "Tidy the wiki");
+}
+
+#[tokio::test]
+async fn other_agents_old_messages_are_not_read_again_for_material_or_for_an_answer() {
+    let settings = json!({"dreaming": {"ignored_after": "5m"}});
+    let team = Team::at("08-10 10:00", json!({}), settings).await;
+    // Too many senders for the gate to keep track of each, and more than a page of messages.
+    for number in 0..110 {
+        let agent = format!("bot{}", number % 20);
+        let sender = by(Caller::Service, json!({"id": agent, "owner": "mei"}));
+        team.gate.put_sender(sender).await.unwrap();
+        let message = json!({"agent": agent, "text": number.to_string(), "reply": true});
+        team.gate.send_message(admin(message)).await.unwrap();
+    }
+    // A change to her profile sets off a round of reading.
+    let read_anew = async |name: &str| {
+        team.person(json!({"name": name})).await;
+        team.pass("1m").await;
+    };
+    read_anew("Mei L").await;
+    // From here on, whatever reads back as far as the oldest fails.
+    let oldest = team.messages().await.remove(0).id;
+    let damage = Write {
+        table: Table::new("gate_messages"),
+        key: oldest,
+        expect: None,
+        value: Some(vec![0xff].into()),
+        timer: None,
+    };
+    let commit = Commit { at: team.runtime.now(), writes: vec![damage], events: Vec::new() };
+    team.runtime.store().commit(commit).await.unwrap();
+
+    team.mei_writes("The staging database moved to Frankfurt.").await;
+    read_anew("Mei Lin").await;
+    assert_eq!(team.mind().await.waiting, 1);
+    team.mei_writes("").await;
+    propose(&team, "Tidy the wiki").await;
+    team.pass("6m").await;
+    assert_eq!(proposals(&team, false).await[0].state(), ProposalState::Ignored);
 }
