@@ -19,6 +19,7 @@ use crate::{
     Core,
     policy::{
         Dossier,
+        actions::is_anothers_result,
         forget::strike_out,
         log::{as_read_by, wordless},
     },
@@ -72,7 +73,7 @@ impl Core {
             let agent = unless_gone(self.show_agent(&Caller::Viewer, id).await)?;
             let Some(agent) = agent.filter(|agent| agent.owner == person) else { continue };
             let notebook = self.runtime.get(NOTEBOOKS, id).await?.unwrap_or_default();
-            items.extend([item("agent", &agent), item("notebook", &notes(id, &notebook))]);
+            items.extend([item("agent", &agent), item("notebook", &notes(id, &notebook, person))]);
         }
         Ok((items, next.map(|next| next.to_string()).unwrap_or_default()))
     }
@@ -230,11 +231,12 @@ async fn delete_key(txn: &mut Txn<'_, AgentRecord>, key: &str, task: u32) -> Res
     Ok(())
 }
 
-fn notes(agent: &str, notebook: &AgentNotebook) -> Value {
+fn notes(agent: &str, notebook: &AgentNotebook, owner: &str) -> Value {
     let page = |jottings: &[Jotting]| -> Value {
         jottings.iter().map(|it| json!({"at": it.at, "text": it.text})).collect()
     };
-    let observations: Vec<_> = notebook.observations.iter().map(|it| &it.observation).collect();
+    let observations = notebook.observations.iter().flat_map(|it| &it.observation);
+    let observations: Vec<_> = observations.filter(|it| !is_anothers_result(it, owner)).collect();
     json!({
         "agent": agent,
         "thoughts": page(&notebook.thoughts),

@@ -35,3 +35,10 @@ impl Dossier {
         }
     }
 }
+
+/// Whether it tells of a call that was made for somebody other than `person`.
+pub fn is_anothers_result(observation: &Observation, person: &str) -> bool {
+    let after_id = observation.text.split_once(") ").filter(|_| observation.source == SOURCE);
+    let for_whom = after_id.and_then(|(_, rest)| rest.strip_prefix("for ")?.split_once(' '));
+    for_whom.is_some_and(|(to, _)| to != person)
+}

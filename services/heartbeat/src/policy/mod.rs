@@ -1,6 +1,6 @@
 //! When an agent is woken and what becomes of its answer. Nothing here does I/O or reads a clock.
 
-mod actions;
+pub mod actions;
 mod added_jobs;
 pub mod addresses;
 pub mod answer;

@@ -226,3 +226,26 @@ async fn a_key_that_is_used_again_does_not_hold_up_the_sweep_of_older_ones() {
     team.to("08-13 09:00").await;
     assert_eq!((team.rows_in("agent_task_keys").await, again().await), (1, 3));
 }
+
+#[tokio::test]
+async fn an_owners_export_has_no_result_of_a_call_for_somebody_else() {
+    let team = Team::at("08-10 20:00").await;
+    team.person(json!({"id": "ana"})).await;
+    let tool = Stub::start(|call: &Call| text(&call.body["data"]["arguments"]["note"])).await;
+    let ticket = json!({"id": "ticket", "description": "Files one.", "webhook": {"url": tool.url}});
+    team.gate.put_tool(admin(ticket)).await.unwrap();
+    // Nobody pulls its wakes, so the results wait in its notebook.
+    let agent = json!({"id": "scout", "owner": "mei", "may_speak_to": ["ana"], "tools": ["ticket"],
+                       "target": {"pull": {}}});
+    team.save(agent).await;
+    for (to, note) in [("ana", "SECRET"), ("mei", "For Mei")] {
+        let call =
+            json!({"agent": "scout", "to": to, "tool": "ticket", "arguments": {"note": note}});
+        team.gate.call_tool(admin(call)).await.unwrap();
+    }
+    team.to("08-11 09:00").await;
+    assert_eq!(tool.count(), 2);
+    let export = team.export_of("mei").await;
+    has(&export, "For Mei");
+    assert!(!export.contains("SECRET"), "{export}");
+}
