@@ -14,14 +14,15 @@ const CALM_PAGES: i64 = 2000;
 const BURST: Duration = Duration::from_secs(5);
 
 pub struct Prompter {
-    prompts: SyncSender<()>,
+    /// Each says whether the log is still short.
+    prompts: SyncSender<bool>,
     /// One checkpoint for each filling of the log: more would write the same pages again.
     is_prompted: bool,
     /// When the log was last short, or copied.
     calm_at: Instant,
 }
 
-pub struct Checkpointer(Receiver<()>);
+pub struct Checkpointer(Receiver<bool>);
 
 pub fn pair() -> (Prompter, Checkpointer) {
     let (prompts, prompted) = sync_channel(1);
@@ -31,7 +32,7 @@ pub fn pair() -> (Prompter, Checkpointer) {
 impl Prompter {
     pub fn after_commit(&mut self, database: &Database) {
         if self.is_due(database.log_pages(), Instant::now()) {
-            let _ = self.prompts.try_send(());
+            let _ = self.prompts.try_send(!self.is_prompted);
         }
     }
 
@@ -49,9 +50,9 @@ impl Prompter {
 impl Checkpointer {
     /// Returns when the prompter is gone.
     pub fn run(self, database: &Database) {
-        for () in self.0 {
+        for is_short in self.0 {
             // Nothing depends on it: what it leaves undone falls to the writer.
-            if let Err(error) = database.checkpoint() {
+            if let Err(error) = database.checkpoint(is_short) {
                 tracing::debug!(%error, "a checkpoint failed");
             }
         }

@@ -183,11 +183,14 @@ impl Database {
         count.and_then(|mut count| count.query_row([], |row| row.get(1))).unwrap_or(-1)
     }
 
-    /// Copies as much of the log as it can without making anyone wait.
-    pub fn checkpoint(&self) -> rusqlite::Result<()> {
+    /// Copies as much of the log as it can without making anyone wait. The log begins again only once
+    /// all is copied, so to `finish`, the writer stops for what it has added meanwhile.
+    pub fn checkpoint(&self, finish: bool) -> rusqlite::Result<()> {
         let Some((path, _)) = &self.file else { return Ok(()) };
         let _alone = self.checkpointing.lock();
-        Connection::open(path)?.execute_batch(&format!("{DURABLE}; PRAGMA wal_checkpoint(PASSIVE)"))
+        let copy = "PRAGMA wal_checkpoint(PASSIVE)";
+        Connection::open(path)?.execute_batch(&format!("{DURABLE}; {copy}"))?;
+        if finish { self.writer.lock().execute_batch(copy) } else { Ok(()) }
     }
 
     /// `secure_delete` zeroes a deleted row, but the log has its earlier versions until this.
