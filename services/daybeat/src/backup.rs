@@ -80,11 +80,7 @@ mod tests {
     }
 
     async fn set(counts: &Records<u64>, count: u64) {
-        let change = counts.update("a", |txn| {
-            txn.record = count;
-            Box::pin(async { Ok(()) })
-        });
-        change.await.unwrap();
+        counts.edit("a", |txn| txn.record = count).await.unwrap();
     }
 
     #[tokio::test]

@@ -121,11 +121,10 @@ pub fn forget_old_receipts(inbound: &Arc<Inbound>) {
     inbound.runtime.on_timer(RECEIPTS, 64, move |key| {
         let inbound = this.clone();
         async move {
-            let forgotten = inbound.receipts.update(&key, |txn| {
+            let forgotten = inbound.receipts.edit(&key, |txn| {
                 if txn.timer.is_some_and(|timer| timer.at <= txn.now) {
                     txn.delete_record();
                 }
-                Box::pin(async { Ok(()) })
             });
             forgotten.await
         }
@@ -174,11 +173,9 @@ impl Inbound {
         }
         let outcome = self.converse(on, event, &key).await;
         let handled = !outcome.as_ref().is_err_and(is_passing);
-        let noted = self.receipts.update(&key, |txn| {
-            txn.record = ChatReceipt { handled, claimed_until: 0 };
-            Box::pin(async { Ok(()) })
-        });
-        noted.await?;
+        self.receipts
+            .edit(&key, |txn| txn.record = ChatReceipt { handled, claimed_until: 0 })
+            .await?;
         match outcome {
             Err(error) if handled => {
                 // Sending it again would not help, and would hold up the events behind it.
